@@ -13,6 +13,9 @@ ERROR_MULTIPLE = 1.0  # of the gaze's expected error, added to a target's appare
 HYSTERESIS = 1.15  # the threshold of the target that is being looked at is this much wider
 USUAL_DISTANCE_M = 2.0  # of what is looked at, when no target tells
 DEPTH_REACH_RAD = math.radians(10)  # what is looked at this near to a target is taken to be about as far away
+SOLID_SHARE = 0.6  # of a radius: a face fills this much from side to side, and a wide screen from top to bottom
+BACKDROP_RATIO = 1.5  # of apparent radii: whatever stands before something this much larger takes all looks near it
+DEPTH_DOUBT = 1.1  # distances that differ by a smaller factor do not tell which thing is in front
 ARRIVAL_NS = 60_000_000  # on a target; a saccade crosses one in less
 DEPARTURE_NS = 90_000_000
 
@@ -23,25 +26,46 @@ def attend(
 ) -> tuple[int, int, float, float]:
     """The target that `ray` is on, the nearest of the first `named` with its angle, and a distance for the gaze point.
 
-    `places` are vectors from the eyes, NaN where unknown. A positive `fixed_rad` is the papers' fixed threshold.
+    `places` are vectors from the eyes, NaN where unknown. The nearer thing hides the further, except under a positive
+    `fixed_rad`, which is the papers' rule: a fixed threshold, and the least angle.
     """
+    angles, radii, distances_m = np.full(len(places), np.inf), np.zeros(len(places)), np.zeros(len(places))
+    shares = angles.copy()  # of each target's threshold
+    for target in range(len(places)):
+        place = vector(places[target])
+        if not math.isnan(place[0]):
+            angles[target], distances_m[target] = angle_between(ray, place), length(place)
+            radii[target] = math.atan2(radii_m[target], distances_m[target])
+            threshold = (radii[target] + ERROR_MULTIPLE * error_rad) * (HYSTERESIS if target == present else 1.0)
+            shares[target] = angles[target] / (fixed_rad or threshold)
+
     chosen, nearest, least_share, least_rad = NOBODY, NOBODY, 1.0, np.inf
     weights, nearness = 1e-3, 1e-3 / USUAL_DISTANCE_M
     for target in range(len(places)):
-        place = vector(places[target])
-        if math.isnan(place[0]):
+        if angles[target] < least_rad and target < named:
+            nearest, least_rad = target, angles[target]
+        if angles[target] == np.inf or (not fixed_rad and _hidden(target, angles, radii, distances_m, shares, named)):
             continue
-        angle, distance_m = angle_between(ray, place), length(place)
-        threshold = math.atan2(radii_m[target], distance_m) + ERROR_MULTIPLE * error_rad
-        threshold = fixed_rad or threshold * (HYSTERESIS if target == present else 1.0)
-        if angle / threshold < least_share and (target < named or not NOBODY < chosen < named):
-            chosen, least_share = target, angle / threshold
-        if angle < least_rad and target < named:
-            nearest, least_rad = target, angle
-        weight = math.exp(-((angle / DEPTH_REACH_RAD) ** 2))
+        if shares[target] < least_share and (target < named or not NOBODY < chosen < named):
+            chosen, least_share = target, shares[target]
+        weight = math.exp(-((angles[target] / DEPTH_REACH_RAD) ** 2))
         weights += weight
-        nearness += weight / distance_m
+        nearness += weight / distances_m[target]
     return chosen, nearest, least_rad, weights / nearness
+
+
+@compiled
+def _hidden(target: int, angles: Array, radii: Array, distances_m: Array, shares: Array, named: int) -> bool:
+    """Whether the ray meets something else before it reaches this target."""
+    for other in range(len(angles)):
+        if radii[target] > BACKDROP_RATIO * radii[other]:
+            hides = shares[other] < 1 and distances_m[other] < distances_m[target] * DEPTH_DOUBT
+        else:  # a nameless face may be a second sighting of a named one, so it hides only a backdrop
+            solid = other < named and angles[other] < SOLID_SHARE * radii[other]
+            hides = solid and distances_m[other] * DEPTH_DOUBT < distances_m[target]
+        if hides:
+            return True
+    return False
 
 
 class Dwell:

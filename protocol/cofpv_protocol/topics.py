@@ -30,6 +30,7 @@ INPUTS: dict[str, type] = {
     "tick": setup.Tick,
     "stop": setup.Stop,
     "snapshot": setup.Snapshot,
+    "finding": results.Finding,
     **MEASUREMENTS,
     **COMMANDS,
 }
@@ -42,6 +43,7 @@ OUTPUTS: dict[str, type] = {
     "calibration": results.Calibration,
     "looks": results.FittedLooks,
     "refusal": results.Refusal,
+    "finding": results.Finding,
     "health": health.Health,
 }
 

@@ -31,6 +31,27 @@ def test_the_threshold(degrees, distance_m, error_deg, present, fixed_deg, expec
     assert (chosen, nearest, math.degrees(angle)) == (expected, 0, pytest.approx(degrees))
 
 
+@pytest.mark.parametrize(
+    ("degrees", "things", "expected"),
+    [
+        pytest.param(0.8, [(0, 1.5, 0.13), (1, 3, 1.0)], 0, id="a face before the middle of a large screen"),
+        pytest.param(4.5, [(0, 1.5, 0.13), (5, 3, 1.0)], 0, id="its chin"),
+        pytest.param(7, [(0, 1.5, 0.13), (1, 3, 1.0)], 1, id="the screen beside it"),
+        pytest.param(1, [(0, 3.1, 0.13), (1, 3, 1.0)], 0, id="a presenter who is measured as just behind the screen"),
+        pytest.param(1, [(0, 1.5, 0.13), (1, 4, 0.1)], 0, id="a small thing behind a head"),
+        pytest.param(4.5, [(0, 1.5, 0.13), (4.5, 3, 0.13)], 1, id="a face that shows past a nearer one"),
+        pytest.param(0, [(0, 2, 0.13), (4, 0.6, 0.17)], 1, id="a face behind a laptop"),
+        pytest.param(0, [(0, 2, 0.13), (13, 0.6, 0.17)], 0, id="a face above a laptop"),
+    ],
+)
+def test_the_nearer_thing_hides_the_further(degrees, things, expected):
+    places = np.array([np.multiply(ray(bearing), distance_m) for bearing, distance_m, _ in things])
+    radii_m = np.array([radius_m for *_, radius_m in things])
+    for order in ([0, 1], [1, 0]):
+        chosen, *_ = attend(ray(degrees), places[order], radii_m[order], 2, math.radians(0.7), 0.0, NOBODY)
+        assert order[chosen] == expected
+
+
 def test_a_saccade_across_a_face_is_no_look_and_one_stray_frame_ends_none():
     dwell, looks = Dwell(), []
     for frame, target in enumerate("..AAAA.AAAB.CCCC....."):

@@ -21,6 +21,9 @@ class Events:
         self._count = 0
         self._ended_ns: dict[Key, int] = {}
 
+    def has_happened(self, key: Key) -> bool:
+        return key in self.open or key in self._ended_ns
+
     def start(self, key: Key, time_ns: int, text: str = "") -> list[Event]:
         if key in self.open:
             return []

@@ -34,7 +34,7 @@ class LabelChecks:
             look = heapq.heappop(self._waiting)[2]
             if reason := self._fault(look, now_ns):
                 span = f"from {look.start_ns / SECOND_NS:.2f} s to {look.end_ns / SECOND_NS:.2f} s"
-                yield Refusal(f'the look of "{look.wearer}" at "{look.target}" {span} is left out: {reason}.')
+                yield Refusal(f'the look of "{look.wearer}" at "{look.target}" {span} is left out: {reason}.', look)
 
     def _fault(self, look: LabelLook, now_ns: int) -> str | None:
         if look.end_ns <= 0 or look.start_ns > now_ns:

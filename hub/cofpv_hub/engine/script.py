@@ -55,9 +55,13 @@ class Script:
         for start_s, end_s, target, held_out in self.labels[wearer]:
             covered = slice(*times_s.searchsorted((start_s, end_s)))
             looks["label"][covered], looks["held_out"][covered] = target, held_out
+        return self.outside_excluded(looks)
+
+    def outside_excluded(self, looks: Array) -> Array:
         if not self.excluded:
             return looks
-        allowed: Array = looks[np.array([self.phases.at(time_s) not in self.excluded for time_s in times_s], bool)]
+        teaches = np.array([phase not in self.excluded for phase in self.phases.values])
+        allowed: Array = looks[teaches[np.searchsorted(self.phases.times_s, looks["time_s"], "right")]]
         return allowed
 
 

@@ -1,6 +1,7 @@
 """A wearer's calibration, as the operator and the report are told about it."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,23 +9,73 @@ import numpy as np
 from cofpv_calib.accuracy import Comparison, held_out_deg
 from cofpv_calib.arrays import Array
 from cofpv_calib.attention import HEAD_RADIUS_M
+from cofpv_calib.looks import NOBODY
+from cofpv_calib.self_calibration import FEWEST_LABELLED
 from cofpv_hub.engine.calibration import KnownCalibration, LearnedCalibration
+from cofpv_hub.engine.events import Events
+from cofpv_hub.engine.floor import Floor
 from cofpv_hub.engine.gazer import Gazer
+from cofpv_hub.engine.script import Script
 from cofpv_hub.engine.view import View
 from cofpv_hub.engine.watched import from_afar
 from cofpv_protocol.messages import SECOND_NS, Point
-from cofpv_protocol.messages.results import Calibration, FittedLook, FittedLooks
+from cofpv_protocol.messages.results import Basis, Calibration, FittedLook, FittedLooks
 
 ABSENT_S = 2.0
 SLIPPED = 1.25  # the error at the helmet's present slip, over the error where the looks were made
 PLOTTED_LOOKS = 1000
+FEWEST_LOOKS = 30  # about a quarter of a minute: fewer seldom settle a calibration
+NAME_LETTERS = 80  # of a phase's name, in a message
 AHEAD = np.array([[0.0, 0.0, 1.0]])
 
 
-def status(now_s: float, view: View, gazer: Gazer, calibration: LearnedCalibration | KnownCalibration) -> Calibration:
+@dataclass(frozen=True)
+class Circumstances:
+    """What the rest of the session knows of why a calibration has nothing to learn from."""
+
+    script: Script
+    events: Events
+    floor: Floor
+
+    def obstacle(self, now_s: float, view: View, looks: Array) -> str:
+        """Empty if there is none, and only the looks themselves fall short."""
+        cast, phases, excluded = view.cast, self.script.phases, self.script.excluded
+        if (phase := phases.at(now_s)) in excluded:
+            return f'learns nothing in the phase "{phase:.{NAME_LETTERS}}", which is excluded from calibration'
+        past = [phase for phase in phases.values if phase in excluded]
+        if past and len(self.script.outside_excluded(looks)) < FEWEST_LOOKS:
+            return (
+                f'needs looks from outside the phase "{past[-1]:.{NAME_LETTERS}}", which is excluded from calibration'
+            )
+        if cast.setup.method.calibrate_from == "labels":
+            return ""
+        others = [number for number in range(len(cast)) if number != view.wearer]
+        if set(others) & getattr(self.floor, "indistinct", set()):
+            return (
+                "the microphones cannot tell the voices apart: move each nearer to its wearer's mouth, or label looks"
+            )
+        speakers = [number for number in others if self.events.has_happened(("speech", cast.ids[number], ""))]
+        robots = [target.id for target in cast.targets.values() if target.kind == "robot"]
+        if not speakers and robots and cast.wearers == 1:
+            return f'needs to hear "{robots[0]}" speak, and that robot has reported no speech'
+        if not speakers:
+            return "needs to hear someone else speak, and no other microphone has picked up speech"
+        if speakers[0] >= cast.wearers and view.sightings and np.isnan(view.sightings[-1].places[speakers]).all():
+            return f'needs to see "{cast.ids[speakers[0]]}", which speaks but whose place is not known'
+        return ""
+
+
+def status(
+    now_s: float,
+    view: View,
+    gazer: Gazer,
+    calibration: LearnedCalibration | KnownCalibration,
+    circumstances: Circumstances | None = None,
+) -> Calibration:
     name, verdict = view.cast.ids[view.wearer], calibration.verdict(now_s)
     could_not_help = verdict.map is not None and len(view.cast) == 2  # a pair has no speaker on another side
-    missing = _fault(now_s, view, gazer) or ("" if could_not_help else verdict.missing)
+    obstacle = circumstances.obstacle(now_s, view, calibration.looks) if circumstances and verdict.map is None else ""
+    missing = _fault(now_s, view, gazer) or obstacle or ("" if could_not_help else verdict.missing)
     if verdict.map is None and calibration.frozen:
         return Calibration(name, "frozen", verdict.progress, None, "was frozen before it was calibrated: unfreeze it")
     if verdict.map is None:
@@ -39,9 +90,12 @@ def status(now_s: float, view: View, gazer: Gazer, calibration: LearnedCalibrati
     progress = SLIPPED * eye_map.error_deg(usual_slip_m, AHEAD) / eye_map.error_deg(slip_m, AHEAD)
     if progress < 1 and not calibration.frozen:
         state, missing = "recalibrating", missing or "the helmet has moved: needs more looks at a speaker"
-    measured = [_point(each) for each in held_out_deg(calibration.looks, verdict.map) or ()]
-    error_deg = eye_map.error_deg(slip_m)
-    return Calibration(name, state, min(progress, 1.0), error_deg, missing, verdict.looks, *measured)
+    accuracy, precision = [_point(each) for each in held_out_deg(calibration.looks, verdict.map) or ()] or (None, None)
+    looks = circumstances.script.outside_excluded(calibration.looks) if circumstances else calibration.looks
+    error_deg, rests_on = eye_map.error_deg(slip_m), _rests_on(looks, view.cast.setup.method.calibrate_from)
+    return Calibration(
+        name, state, min(progress, 1.0), error_deg, missing, verdict.looks, accuracy, precision, rests_on
+    )
 
 
 def fitted_looks(now_s: float, view: View, calibration: LearnedCalibration | KnownCalibration) -> FittedLooks:
@@ -60,6 +114,17 @@ def fitted_looks(now_s: float, view: View, calibration: LearnedCalibration | Kno
             )
         )
     return FittedLooks(view.cast.ids[view.wearer], tuple(rows))
+
+
+def _rests_on(looks: Array, source: str) -> tuple[Basis, ...]:
+    taught = ~looks["held_out"]
+    labelled = taught & (looks["label"] != NOBODY)
+    labelled &= source != "speech" and labelled.sum() >= FEWEST_LABELLED
+    counts: dict[Basis, bool] = {
+        "speech": source != "labels" and bool((taught & ~labelled & (looks["speaker"] != NOBODY)).any()),
+        "labels": bool((looks["person"][labelled] == looks["label"][labelled, None]).any()),
+    }
+    return tuple(basis for basis, counted in counts.items() if counted)
 
 
 def _fault(now_s: float, view: View, gazer: Gazer) -> str:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cofpv_protocol.messages import Point, Quaternion, Vector
+from cofpv_protocol.messages.commands import LabelLook
 
 AWAY = "away"  # looking at nobody
 UNKNOWN = "unknown"  # we cannot tell
 
+Basis = Literal["speech", "labels"]  # what a calibration can rest on
 EventKind = Literal[
     "gaze",  # `person` looks at `other`
     "mutual_gaze",  # once for a pair
@@ -73,6 +75,7 @@ class Speakers:
     """Who speaks from this moment on. Sent when it changes."""
 
     speaking: tuple[str, ...]
+    unknown: tuple[str, ...] = ()  # wearers whose voices the microphones cannot tell apart
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class Calibration:
     looks: int = 0  # fixations that agree with the fit
     accuracy_deg: Point | None = None  # mean absolute error, sideways and vertically, on held-out labelled looks
     precision_deg: Point | None = None  # standard deviation within those looks
+    rests_on: tuple[Basis, ...] = ()  # the kinds of look behind the present fit, of those that are still held
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,7 @@ class FittedLook:
 
 @dataclass(frozen=True)
 class FittedLooks:
-    """What a wearer's calibration rests on, for a plot. Sent when the session stops."""
+    """What a wearer's calibration rests on, for a plot. Sent when it starts afresh, and when the session stops."""
 
     wearer: str
     looks: tuple[FittedLook, ...]
@@ -124,9 +128,28 @@ class FittedLooks:
 
 @dataclass(frozen=True)
 class Refusal:
-    """A command that the engine could not carry out."""
+    """A command that the engine could not carry out: the one just fed, unless `look` names an earlier one."""
 
     reason: str
+    look: LabelLook | None = None
 
 
-Result = Gaze | Faces | Poses | Speakers | Event | Calibration | FittedLooks | Refusal
+@dataclass(frozen=True)
+class Finding:
+    """What a check has found out about the session, for the terminal, the summary, the report and a batch.
+
+    The engine can say one. Any other check feeds one as an input, which the recording then keeps for every later run.
+    """
+
+    text: str  # whole sentences
+    wearers: tuple[str, ...] = ()  # whom it concerns; empty for the session as a whole
+    effect: Literal[
+        "note",  # worth knowing, and harmless
+        "mended",  # something was wrong, and has been put right
+        "left_out",  # something that a user gave was not used
+        "doubt",  # their data may be wrong
+        "unusable",  # their data is wrong
+    ] = "note"
+
+
+Result = Gaze | Faces | Poses | Speakers | Event | Calibration | FittedLooks | Refusal | Finding
