@@ -16,7 +16,7 @@ from rich.live import Live
 from cofpv.demo.display import Board, print_score
 from cofpv.demo.rehearsal import rehearse
 from cofpv_hub.offline.folder import claim_folder
-from cofpv_hub.server import on_free_ports, read_summary, run_together, usual_companions
+from cofpv_hub.server import on_free_ports, read_summary, run_locally, usual_companions
 from cofpv_protocol.client import Client
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.address import DEFAULT_PORT, LOOPBACK, HubAddress, Service
@@ -49,7 +49,7 @@ def run_demo(scenario: Scenario, out: Path | None, overwrite: bool, port: int | 
         helmets, companions = partial(open_helmet, scenario), usual_companions(session.hub, dashboard)
         done = threading.Event()
         with _beside(partial(_watch, address, console, board, scenario, done), done.set):
-            run_together(session, folder, helmets, scenario.seconds, companions=companions, overwrite=overwrite)
+            run_locally(session, folder, helmets, scenario.seconds, companions=companions, overwrite=overwrite)
         if board.now_s and (folder / SUMMARY).exists():
             _report(console, world, folder, board)
             if out:

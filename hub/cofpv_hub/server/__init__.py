@@ -3,8 +3,8 @@
 from cofpv_hub.server.companions import Companion, usual_companions
 from cofpv_hub.server.folder import read_summary
 from cofpv_hub.server.hub import Hub, run_hub
+from cofpv_hub.server.local_run import replay_live, run_locally
 from cofpv_hub.server.paced import paced
-from cofpv_hub.server.together import replay_live, run_together
 from cofpv_protocol.link.gate import on_free_ports
 
 __all__ = [
@@ -15,6 +15,6 @@ __all__ = [
     "read_summary",
     "replay_live",
     "run_hub",
-    "run_together",
+    "run_locally",
     "usual_companions",
 ]

@@ -4,9 +4,9 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from cofpv_hub.server.ledger import Gap, Ledger
+from cofpv_hub.server.sequence_gaps import Gap, SequenceGaps
+from cofpv_nodes.fork_server import ForkServer
 from cofpv_nodes.live_vision import Begin, Job, Outcome, Side, VisionWorker
-from cofpv_nodes.nursery import Nursery
 from cofpv_protocol.link.nodes import STREAMS, Frame, Resend, Resent, Stream
 from cofpv_protocol.messages import Message
 from cofpv_protocol.session import Session
@@ -19,8 +19,8 @@ LATE_BACKLOG_BYTES = 4 << 20  # ask for no more frames while this much waits for
 class LateVision:
     """The one worker that measures all resent frames. It is started when first needed."""
 
-    def __init__(self, nursery: Nursery, session: Session) -> None:
-        self._nursery, self._session = nursery, session
+    def __init__(self, fork_server: ForkServer, session: Session) -> None:
+        self._fork_server, self._session = fork_server, session
         self.worker: VisionWorker | None = None
 
     @property
@@ -28,7 +28,7 @@ class LateVision:
         return self.worker is not None and self.worker.waiting_bytes > LATE_BACKLOG_BYTES
 
     def begin(self, begin: Begin) -> None:
-        self.worker = self.worker or VisionWorker(self._nursery, self._session, None)
+        self.worker = self.worker or VisionWorker(self._fork_server, self._session, None)
         self.worker.child.send(begin)
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -51,9 +51,9 @@ class Filling:
 class Backfill:
     """`live` has the workers of the streams that come as frames."""
 
-    def __init__(self, ledger: Ledger, live: dict[Stream, VisionWorker], late: LateVision) -> None:
+    def __init__(self, received: SequenceGaps, live: dict[Stream, VisionWorker], late: LateVision) -> None:
         self.measured_live: dict[Stream, int] = {}  # the last frame that each live worker has answered
-        self._ledger, self._live, self._late = ledger, live, late
+        self._received, self._live, self._late = received, live, late
         self._fillings: dict[Stream, Filling] = {}
         self._asked: Resend | None = None
         self._number = random.SystemRandom().getrandbits(30)
@@ -63,7 +63,7 @@ class Backfill:
         if self._asked and resent and resent.number == self._asked.number:
             filling = self._fillings[self._asked.stream]
             filling.cursor, filling.from_key, self._asked = resent.reached, False, None
-        for stream in sorted(self._ledger.gaps, key=lambda stream: stream in self._live):
+        for stream in sorted(self._received.gaps, key=lambda stream: stream in self._live):
             if not self._asked and (wanting := self._advance(stream)):
                 self._number += 1
                 self._asked = Resend(self._number, stream, wanting.cursor, wanting.gap.end, wanting.from_key)
@@ -74,7 +74,7 @@ class Backfill:
         filling, worker = self._fillings.get(stream), self._late.worker
         if not filling or not worker or (filling.offered is not None and frame.sequence <= filling.offered):
             return
-        if worker.offer(Job(frame, measure=self._ledger.lacks(stream, frame.sequence) and may_keep())):
+        if worker.offer(Job(frame, measure=self._received.lacks(stream, frame.sequence) and may_keep())):
             filling.offered, filling.with_vision = frame.sequence, filling.with_vision + 1
 
     def frame_done(self, stream: Stream) -> None:
@@ -93,8 +93,8 @@ class Backfill:
         if last and last.with_vision:
             return None
         if last:
-            self._ledger.give_up(last.gap)  # whatever did not come, the node no longer has
-        if not (gaps := self._ledger.gaps[stream]):
+            self._received.give_up(last.gap)  # whatever did not come, the node no longer has
+        if not (gaps := self._received.gaps[stream]):
             return None
         gap, worker = gaps[0], self._live.get(stream)
         if worker and worker.waiting_bytes and gap.end > self.measured_live.get(stream, 0):
@@ -102,6 +102,6 @@ class Backfill:
         self._fillings[stream] = filling = Filling(gap, gap.start)
         if worker and not (last and last.offered == gap.start - 1):
             filling.from_key = True
-            checkpoint = worker.checkpoint_before(self._ledger.boot, gap.start + 1)
-            self._late.begin(Begin(self._ledger.wearer, SIDES[stream], checkpoint))
+            checkpoint = worker.checkpoint_before(self._received.boot, gap.start + 1)
+            self._late.begin(Begin(self._received.wearer, SIDES[stream], checkpoint))
         return filling

@@ -38,7 +38,7 @@ def usual_companions(settings: HubSettings, dashboard: bool = True) -> list[Comp
     return companions
 
 
-class Company:
+class RunningCompanions:
     def __init__(self, companions: Sequence[Companion], settings: HubSettings, session_folder: Path) -> None:
         address = settings.reach(session_folder)
         self._address = address if settings.loopback else replace(address, host=LOOPBACK)

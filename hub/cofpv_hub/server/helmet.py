@@ -6,9 +6,9 @@ from typing import Any
 
 from cofpv_hub.server.backfill import CAMERA_STREAMS, Backfill, LateVision
 from cofpv_hub.server.gauges import Gauges
-from cofpv_hub.server.journal import Journal
-from cofpv_hub.server.ledger import Ledger, SavedLedger
 from cofpv_hub.server.notices import Notices
+from cofpv_hub.server.recorder import Recorder
+from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
 from cofpv_nodes.live_vision import Job, Outcome, Side, VisionWorker
 from cofpv_protocol.clock import MAX_SKEW, STEP_NS
 from cofpv_protocol.link.nodes import FRESH_NS, STREAMS, Frame, Mark, Stream, Vitals
@@ -27,24 +27,24 @@ class Helmet:
 
     def __init__(
         self,
-        ledger: Ledger,
+        received: SequenceGaps,
         sides: Sequence[Side],
         workers: dict[Stream, VisionWorker],
         late_vision: LateVision,
-        journal: Journal,
+        recorder: Recorder,
         notices: Notices,
         now_ns: Callable[[], int],
     ) -> None:
-        self.wearer, self.workers = ledger.wearer, workers
-        self.gauges = Gauges(ledger.wearer, [CAMERA_STREAMS[side] for side in sides])
+        self.wearer, self.workers = received.wearer, workers
+        self.gauges = Gauges(received.wearer, [CAMERA_STREAMS[side] for side in sides])
         self.clock: ClockEstimate | None = None
-        self.process = ledger.boot.rpartition(".")[0]
-        self._late_vision, self._journal, self._notices, self._now_ns = late_vision, journal, notices, now_ns
+        self.process = received.boot.rpartition(".")[0]
+        self._late_vision, self._recorder, self._notices, self._now_ns = late_vision, recorder, notices, now_ns
         self.settled: tuple[Mark, ...] = ()
         self._heard_ns: int | None = None
         self._previewed_ns: dict[Stream, int] = {}
         self._unannounced: set[Stream] = set()  # whose new tracker the engine has yet to learn of, by a sequence of 0
-        self._begin(ledger)
+        self._begin(received)
 
     @property
     def connected(self) -> bool:
@@ -71,7 +71,7 @@ class Helmet:
             return True
         time_ns = self.clock.to_session_ns(message.time_ns)
         if isinstance(body, SceneLens):
-            self._journal.measured(message, time_ns, self._fresh(time_ns), packed)
+            self._recorder.measured(message, time_ns, self._fresh(time_ns), packed)
             return True
         stream = STREAMS.get(type(body))
         if stream is None or (stream in self.workers) != isinstance(body, Frame):
@@ -79,13 +79,17 @@ class Helmet:
         live = not resent and self._is_next(stream, message.sequence, time_ns) and self._fresh(time_ns)
         if live:
             self.gauges.count_arrival(stream)
-        if self._journal.ended_ns is not None and message.sequence >= self.ledger.reached.get(stream, 0) and not live:
+        if (
+            self._recorder.ended_ns is not None
+            and message.sequence >= self.received.reached.get(stream, 0)
+            and not live
+        ):
             return True
         if isinstance(body, Frame) and resent:
-            self.backfill.take_frame(message, lambda: self._journal.may_keep(time_ns))
+            self.backfill.take_frame(message, lambda: self._recorder.may_keep(time_ns))
         elif isinstance(body, Frame):
             self._offer(stream, message, time_ns, live, watched)
-        elif self.ledger.add(stream, message.sequence) and time_ns < self._now_ns() + EARLY_NS:
+        elif self.received.add(stream, message.sequence) and time_ns < self._now_ns() + EARLY_NS:
             self._pass_on(message, time_ns, live, packed)
         return True
 
@@ -105,7 +109,7 @@ class Helmet:
         live = not resent and self._fresh(time_ns)
         if outcome.fresh and not resent:
             self._unannounced.add(stream)
-        if self.ledger.add(stream, frame.sequence) or not resent:
+        if self.received.add(stream, frame.sequence) or not resent:
             for message in outcome.measurements:
                 self._pass_on(
                     replace(message, sequence=0) if live and stream in self._unannounced else message, time_ns, live
@@ -115,43 +119,45 @@ class Helmet:
         return Message(frame.source, frame.boot, frame.sequence, time_ns, outcome.preview) if outcome.preview else None
 
     def settle(self, boot: str, marks: tuple[Mark, ...]) -> None:
-        if boot == self.ledger.boot:
+        if boot == self.received.boot:
             self.settled = marks
 
     def note_losses(self, for_good: bool = False) -> None:
         """Put in the recording what it will never get. `for_good` gives up on all that is still missing."""
-        lost, self.ledger.given_up = self.ledger.given_up + for_good * self.ledger.missing, 0
+        lost, self.received.given_up = self.received.given_up + for_good * self.received.missing, 0
         if lost:
             when = f"{self._now_ns() / SECOND_NS:.1f} s"
-            self._journal.note_loss(f"{lost} frames and measurements of {self.wearer} from before {when} never arrived")
+            self._recorder.note_loss(
+                f"{lost} frames and measurements of {self.wearer} from before {when} never arrived"
+            )
             fix = "Its node no longer had them. Mend the link sooner, or raise `buffer_mb`."
             self._notices.post(self.wearer, "part of a gap could not be filled", fix)
 
     def note_absence(self) -> None:
         """Call this as the session ends."""
-        if self.ledger.boot and not self.connected:
+        if self.received.boot and not self.connected:
             self._note_gap("node did not come back")
 
-    def _begin(self, ledger: Ledger) -> None:
-        self.ledger, self.backfill = ledger, Backfill(ledger, self.workers, self._late_vision)
+    def _begin(self, received: SequenceGaps) -> None:
+        self.received, self.backfill = received, Backfill(received, self.workers, self._late_vision)
         self.settled = ()
         self._last: dict[Stream, tuple[int, int]] = {}  # sequence and session time
 
     def _set_clock(self, clock: ClockEstimate) -> bool:
         if clock.node != self.wearer or clock.boot.rpartition(".")[0] != self.process or abs(clock.skew) > MAX_SKEW:
             return False
-        if clock.boot != self.ledger.boot:
-            if self.ledger.boot:
+        if clock.boot != self.received.boot:
+            if self.received.boot:
                 self.note_losses(for_good=True)
                 self._note_new_boot(clock)
-            self._begin(Ledger(SavedLedger(self.wearer, clock.boot)))
+            self._begin(SequenceGaps(SavedGaps(self.wearer, clock.boot)))
         self.clock = clock
-        if self._journal.ended_ns is None:
-            self._journal.tell(max(0, self._now_ns()), clock)
+        if self._recorder.ended_ns is None:
+            self._recorder.tell(max(0, self._now_ns()), clock)
         return True
 
     def _note_new_boot(self, clock: ClockEstimate) -> None:
-        cause = "node joined again" if self.ledger.boot.startswith(self.process) else "node restarted"
+        cause = "node joined again" if self.received.boot.startswith(self.process) else "node restarted"
         before = self.clock if self.clock and self.clock.boot.startswith(self.process) else clock
         if abs(before.to_session_ns(clock.node_ns) - clock.session_ns) > STEP_NS:
             cause = "clock stepped"
@@ -161,7 +167,7 @@ class Helmet:
     def _note_gap(self, cause: str) -> None:
         last_s = max((time_ns for _, time_ns in self._last.values()), default=0) / SECOND_NS
         since, now_s = f" from {last_s:.1f} s" if last_s else "", self._now_ns() / SECOND_NS
-        self._journal.note_loss(f"{self.wearer}'s {cause}, leaving a gap{since} until {now_s:.1f} s")
+        self._recorder.note_loss(f"{self.wearer}'s {cause}, leaving a gap{since} until {now_s:.1f} s")
 
     def _fresh(self, time_ns: int) -> bool:
         return -EARLY_NS < self._now_ns() - time_ns < FRESH_NS
@@ -171,22 +177,22 @@ class Helmet:
         if sequence <= self._last.get(stream, (-1, 0))[0]:
             return False
         self._last[stream] = sequence, time_ns
-        return sequence >= self.ledger.reached.get(stream, 0)
+        return sequence >= self.received.reached.get(stream, 0)
 
     def _take_vitals(self, vitals: Vitals, clock: ClockEstimate) -> None:
         known, self.gauges.vitals = self.gauges.vitals.stalls, vitals
-        if self._journal.ended_ns is not None:
+        if self._recorder.ended_ns is not None:
             return
         for mark in vitals.made:
-            self.ledger.expect(mark.stream, mark.sequence)
+            self.received.expect(mark.stream, mark.sequence)
         for stall in [stall for stall in vitals.stalls[-MOST_STALLS:] if stall not in known]:
             start_s, end_s = (clock.to_session_ns(time_ns) / SECOND_NS for time_ns in (stall.start_ns, stall.end_ns))
             sensor = stall.sensor[:20]
-            self._journal.note_loss(f"{self.wearer}'s {sensor} gave nothing from {start_s:.1f} s to {end_s:.1f} s")
+            self._recorder.note_loss(f"{self.wearer}'s {sensor} gave nothing from {start_s:.1f} s to {end_s:.1f} s")
             self._notices.post(self.wearer, f"its {sensor} stalled", "It works again. Check its cable.")
 
     def _offer(self, stream: Stream, frame: Message[Frame], time_ns: int, live: bool, watched: bool) -> None:
-        if self._journal.ended_ns is not None:
+        if self._recorder.ended_ns is not None:
             return
         worker, previewed_ns = self.workers[stream], self._previewed_ns.get(stream)
         preview = watched and live and (previewed_ns is None or time_ns - previewed_ns > PREVIEW_PERIOD_NS)
@@ -196,6 +202,6 @@ class Helmet:
             self.gauges.shed += 1
 
     def _pass_on(self, message: Message[Any], time_ns: int, live: bool, packed: bytes | None = None) -> None:
-        self._journal.measured(message, time_ns, live, packed)
+        self._recorder.measured(message, time_ns, live, packed)
         if live:
             self.gauges.count(message.body, self._now_ns() - time_ns)

@@ -13,18 +13,18 @@ from typing import Any, Self
 import zmq
 
 from cofpv_hub.engine import warm_up
-from cofpv_hub.server import keeper, restart
+from cofpv_hub.server import checkpoints, restart
 from cofpv_hub.server.backfill import SIDES, LateVision
-from cofpv_hub.server.companions import Companion, Company
-from cofpv_hub.server.crew import Crew
+from cofpv_hub.server.client_api import ClientApi
+from cofpv_hub.server.companions import Companion, RunningCompanions
 from cofpv_hub.server.folder import Tabulator, earlier_setup
-from cofpv_hub.server.front import Front
 from cofpv_hub.server.health import HealthReporter
 from cofpv_hub.server.helmet import Helmet
-from cofpv_hub.server.journal import Journal
-from cofpv_hub.server.ledger import Ledger, SavedLedger
+from cofpv_hub.server.node_router import NodeRouter
 from cofpv_hub.server.notices import Notices
-from cofpv_nodes.live_vision import Begin, VisionWorker, vision_nursery, wait_until_ready
+from cofpv_hub.server.recorder import Recorder
+from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
+from cofpv_nodes.live_vision import Begin, VisionWorker, vision_fork_server, wait_until_ready
 from cofpv_nodes.processes import Every, stop_on_signals
 from cofpv_protocol.keys import write_keys
 from cofpv_protocol.link.address import Service
@@ -85,24 +85,26 @@ class Hub:
                 for path in write_keys(session.folder / session.hub.keys, [wearer.id for wearer in session.wearers]):
                     log.info("made the key %s", path)
             self._gate = stack.enter_context(closing(Gate(session.hub, session.folder)))
-            self._front = Front(self._gate, session.setup(), self.now_ns)
+            self._clients = ClientApi(self._gate, session.setup(), self.now_ns)
             self._router = self._gate.listen(Service.NODES)
             self._earlier = earlier_setup(session, self._out, self._carry_on, self._overwrite)
             trackers = restart.load_trackers(self._earlier.started_unix_ns or 0) if self._earlier else {}
-            self._nursery = stack.enter_context(closing(vision_nursery()))
+            self._fork_server = stack.enter_context(closing(vision_fork_server()))
             self._workers: dict[str, dict[Stream, VisionWorker]] = {wearer.id: {} for wearer in session.wearers}
             for wearer in session.wearers:
                 for stream, side in SIDES.items() if (wearer.vision or session.vision) == "hub" else ():
                     if side not in wearer.sides:
                         continue
                     worker = VisionWorker(
-                        self._nursery, session, Begin(wearer.id, side, trackers.get((wearer.id, side)))
+                        self._fork_server, session, Begin(wearer.id, side, trackers.get((wearer.id, side)))
                     )
                     self._workers[wearer.id][stream] = stack.enter_context(closing(worker))
             warm_up()
             if not self._earlier:  # a session that carries on cannot wait: what vision misses is resent
                 wait_until_ready([each for workers in self._workers.values() for each in workers.values()], self.stop)
-            self._company = stack.enter_context(closing(Company(self._companions, session.hub, session.folder)))
+            self._running_companions = stack.enter_context(
+                closing(RunningCompanions(self._companions, session.hub, session.folder))
+            )
             self._stack = stack.pop_all()
         return self
 
@@ -127,79 +129,79 @@ class Hub:
             try:
                 self._serve(lambda: self.stop.is_set() or bool(stop and stop.is_set()) or self.now_ns() >= end_ns)
             finally:
-                self._journal.end(max(0, self.now_ns()))
-                self._front.end()
+                self._recorder.end(max(0, self.now_ns()))
+                self._clients.end()
             self._wind_down()
 
     def _begin(self, stack: ExitStack, start_ns: int) -> None:
-        session, front, notices, out = self._session, self._front, Notices(), self._out
-        front.setup = self._earlier or session.setup(time.time_ns() + start_ns - time.monotonic_ns())
-        name = front.setup.started_unix_ns or 0
+        session, clients, notices, out = self._session, self._clients, Notices(), self._out
+        clients.setup = self._earlier or session.setup(time.time_ns() + start_ns - time.monotonic_ns())
+        name = clients.setup.started_unix_ns or 0
         tables = stack.enter_context(ExitStack())
-        point = keeper.usable_point(out, name) if self._earlier else None
+        point = checkpoints.usable_point(out, name) if self._earlier else None
         writer = stack.enter_context(RecordingWriter(out / RECORDING, carry_on=self._earlier is not None))
-        self._journal = journal = Journal(front, writer, notices)
-        ledgers = {wearer: Ledger(SavedLedger(wearer, "")) for wearer in self._workers}
+        self._recorder = recorder = Recorder(clients, writer, notices)
+        sequences = {wearer: SequenceGaps(SavedGaps(wearer, "")) for wearer in self._workers}
         if self._earlier:
-            keeper.recall(out, point, front, journal, ledgers)
-            self._origin_ns = restart.origin_ns(name, point, journal.latest_ns)
-            journal.carry_on(self.now_ns())
+            checkpoints.recall(out, point, clients, recorder, sequences)
+            self._origin_ns = restart.origin_ns(name, point, recorder.latest_ns)
+            recorder.carry_on(self.now_ns())
             notices.post("", "the hub has restarted", "The session carries on, and nodes resend what it missed.")
         else:
             self._origin_ns = start_ns
-            journal.tell(0, front.setup)
+            recorder.tell(0, clients.setup)
             if not session.hub.record:
-                journal.obey(SetRecording(False), NOW, 0)
-        journal.flush()
+                recorder.obey(SetRecording(False), NOW, 0)
+        recorder.flush()
         tables.callback(Tabulator(out).finish)
-        late_vision = stack.enter_context(closing(LateVision(self._nursery, session)))
+        late_vision = stack.enter_context(closing(LateVision(self._fork_server, session)))
         helmets = {
             wearer: Helmet(
-                ledgers[wearer], session.wearer(wearer).sides, workers, late_vision, journal, notices, self.now_ns
+                sequences[wearer], session.wearer(wearer).sides, workers, late_vision, recorder, notices, self.now_ns
             )
             for wearer, workers in self._workers.items()
         }
-        self._crew = Crew(
-            self._gate, front, journal, notices, helmets, late_vision, session.hub.keep_media, self.now_ns
+        self._nodes = NodeRouter(
+            self._gate, clients, recorder, notices, helmets, late_vision, session.hub.keep_media, self.now_ns
         )
-        self._keeper = stack.enter_context(closing(keeper.Keeper(out, name, writer, journal)))
-        self._health = HealthReporter(out, self._gate, journal, notices, helmets.values())
+        self._checkpoints = stack.enter_context(closing(checkpoints.CheckpointWriter(out, name, writer, recorder)))
+        self._health = HealthReporter(out, self._gate, recorder, notices, helmets.values())
         self._ticks = 0
         self._reports, self._restart_points = Every(HEALTH_PERIOD_S), Every(RESTART_POINT_PERIOD_S)
         self._reports.due()  # the first is in a second, when nodes have had time to connect
         log.info("%s, on port %d", "carrying on" if self._earlier else "the session has begun", session.hub.port)
 
     def _wind_down(self) -> None:
-        helmets = self._crew.helmets.values()
+        helmets = self._nodes.helmets.values()
 
         def gathered() -> bool:
-            busy = any(worker.waiting_bytes and worker.child.running for worker, _ in self._crew.workers())
-            return not busy and not any(helmet.connected and helmet.ledger.missing for helmet in helmets)
+            busy = any(worker.waiting_bytes and worker.child.running for worker, _ in self._nodes.workers())
+            return not busy and not any(helmet.connected and helmet.received.missing for helmet in helmets)
 
         self.stop.clear()
         for helmet in helmets:
             helmet.note_absence()
-        if any(helmet.connected and helmet.ledger.missing for helmet in helmets):
+        if any(helmet.connected and helmet.received.missing for helmet in helmets):
             log.info("waiting for the nodes to resend what is missing; Ctrl-C gives up on it")
         self._serve(lambda: gathered() or self.stop.is_set(), GATHER_S)
         for helmet in helmets:
             helmet.note_losses(for_good=True)
-        self._crew.dismissed = dismissed = set[str]()
+        self._nodes.dismissed = dismissed = set[str]()
         self._serve(lambda: all(helmet.wearer in dismissed or not helmet.connected for helmet in helmets), DISMISS_S)
-        if not self._journal.flush():
+        if not self._recorder.flush():
             log.warning(
                 "the disk is full, and the rest of the recording is in memory: free some space. Ctrl-C gives up"
             )
-            self._serve(lambda: self._journal.flush() or self.stop.is_set(), ROOM_S)
+            self._serve(lambda: self._recorder.flush() or self.stop.is_set(), ROOM_S)
 
     def _serve(self, done: Callable[[], bool], at_most_s: float = float("inf")) -> None:
-        crew, until_s = self._crew, time.monotonic() + at_most_s
+        nodes, until_s = self._nodes, time.monotonic() + at_most_s
         while not done() and time.monotonic() < until_s:
             readers: dict[Any, Callable[[], None]] = {
-                worker.child.socket: partial(crew.read_worker, worker, resent) for worker, resent in crew.workers()
+                worker.child.socket: partial(nodes.read_worker, worker, resent) for worker, resent in nodes.workers()
             }
-            readers[self._router] = partial(crew.read, self._router)
-            readers[self._front.requests] = partial(self._front.answer, self._obey)
+            readers[self._router] = partial(nodes.read, self._router)
+            readers[self._clients.requests] = partial(self._clients.answer, self._obey)
             readers[self._gate.doorbell] = self._gate.admit
             wait_ns = min(self._ticks * SECOND_NS // TICK_HZ - self.now_ns(), SECOND_NS // TICK_HZ)
             ready = zmq.zmq_poll([(socket, zmq.POLLIN) for socket in readers], max(0, -(-wait_ns // 1_000_000)))
@@ -209,21 +211,21 @@ class Hub:
                     readers[socket]()
 
     def _obey(self, command: Any, asked_ns: int) -> Any:
-        return self._journal.obey(command, asked_ns, self.now_ns())
+        return self._recorder.obey(command, asked_ns, self.now_ns())
 
     def _keep_time(self) -> None:
-        now_ns, helmets = self.now_ns(), self._crew.helmets.values()
-        self._front.beat()
+        now_ns, helmets = self.now_ns(), self._nodes.helmets.values()
+        self._clients.beat()
         if now_ns * TICK_HZ < self._ticks * SECOND_NS:
             return
         self._ticks = now_ns * TICK_HZ // SECOND_NS + 1
-        self._keeper.attend()
-        if self._front.ended:
+        self._checkpoints.attend()
+        if self._clients.ended:
             return
-        self._journal.tell(now_ns, Tick())
+        self._recorder.tell(now_ns, Tick())
         if self._reports.due():
-            self._crew.revive_workers()
-            self._company.attend()
+            self._nodes.revive_workers()
+            self._running_companions.attend()
             self._health.report(now_ns)
         if self._restart_points.due():
-            self._keeper.save(self._origin_ns, now_ns, helmets)
+            self._checkpoints.save(self._origin_ns, now_ns, helmets)

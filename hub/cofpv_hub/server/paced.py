@@ -9,8 +9,8 @@ from typing import Any
 
 import zmq
 
-from cofpv_hub.server.companions import Companion, Company
-from cofpv_hub.server.front import Front
+from cofpv_hub.server.client_api import ClientApi
+from cofpv_hub.server.companions import Companion, RunningCompanions
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.keys import write_keys
 from cofpv_protocol.link.clients import HEARTBEAT_PERIOD_S, PUBLISHED
@@ -41,12 +41,12 @@ def paced(
 
     def wait_until(time_ns: int) -> None:
         while True:
-            front.beat()
+            clients.beat()
             left_s = (time_ns - now_ns()) / speed / 1e9
             wait_ms = math.ceil(1000 * min(max(left_s, 0), HEARTBEAT_PERIOD_S / 4))
-            if zmq.zmq_poll([(gate.doorbell, zmq.POLLIN), (front.requests, zmq.POLLIN)], wait_ms):
+            if zmq.zmq_poll([(gate.doorbell, zmq.POLLIN), (clients.requests, zmq.POLLIN)], wait_ms):
                 gate.admit()
-                front.answer(lambda *_: NO_COMMANDS)
+                clients.answer(lambda *_: NO_COMMANDS)
             if now_ns() >= time_ns:
                 return
 
@@ -57,14 +57,14 @@ def paced(
             wait_until(0)
         if isinstance(message.body, Tick):
             wait_until(message.time_ns)
-            company.attend()
+            running.attend()
         elif type(message.body) in PUBLISHED.names:
-            front.publish(message)
+            clients.publish(message)
 
     with closing(Gate(settings, folder)) as gate:
-        front = Front(gate, setup, now_ns)
-        with closing(Company(companions, settings, folder)) as company:
+        clients = ClientApi(gate, setup, now_ns)
+        with closing(RunningCompanions(companions, settings, folder)) as running:
             try:
                 yield emit
             finally:
-                front.end()
+                clients.end()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from cofpv_hub.server.ledger import SavedLedger
+from cofpv_hub.server.sequence_gaps import SavedGaps
 from cofpv_nodes.live_vision import Checkpoint, Side
 from cofpv_protocol.codec import BadMessage, Codec
 from cofpv_protocol.link.nodes import Pause
@@ -40,7 +40,7 @@ class RestartPoint:
     time_ns: int
     engine: Standstill
     pauses: tuple[Pause, ...]
-    ledgers: tuple[SavedLedger, ...]
+    sequences: tuple[SavedGaps, ...]
     process: int
     process_started_s: float
 

@@ -4,8 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Collection, Iterator
 
+from cofpv_nodes.fork_server import ForkServer
 from cofpv_nodes.live_vision.jobs import FRAMES, Begin, Checkpoint, Job, Outcome, Ready
-from cofpv_nodes.nursery import Nursery
 from cofpv_nodes.processes import Child, Every, Parent, give_way
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.session import Session
@@ -24,8 +24,8 @@ class VisionWorker:
     Without, it measures every frame of whatever it is told to Begin, using only CPU time that nobody else wants.
     """
 
-    def __init__(self, nursery: Nursery, session: Session, begin: Begin | None) -> None:
-        self._nursery, self._session, self._begin = nursery, session, begin
+    def __init__(self, fork_server: ForkServer, session: Session, begin: Begin | None) -> None:
+        self._fork_server, self._session, self._begin = fork_server, session, begin
         self.checkpoint = begin.checkpoint if begin else None
         self._gap_checkpoints = deque([self.checkpoint] if self.checkpoint else [], maxlen=GAP_CHECKPOINTS)
         self._revival = Every(REVIVE_PERIOD_S)
@@ -78,12 +78,12 @@ class VisionWorker:
     def _start(self) -> Child:
         begin = self._begin and Begin(self._begin.wearer, self._begin.side, self.checkpoint)
         name = f"{begin.wearer}'s {begin.side} vision" if begin else "late vision"
-        return self._nursery.start(name, _work, self._session, begin)
+        return self._fork_server.start(name, _work, self._session, begin)
 
 
-def vision_nursery() -> Nursery:
+def vision_fork_server() -> ForkServer:
     """Where workers come from. It costs nothing until the first is started."""
-    return Nursery("vision", _load)
+    return ForkServer("vision", _load)
 
 
 def wait_until_ready(workers: Collection[VisionWorker], stop: threading.Event) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import zmq
 
 from cofpv_nodes.depth_maps import pack_depth
-from cofpv_nodes.live_vision import Begin, Job, VisionWorker, vision_nursery, wait_until_ready
+from cofpv_nodes.live_vision import Begin, Job, VisionWorker, vision_fork_server, wait_until_ready
 from cofpv_nodes.live_vision.jobs import FRAMES
 from cofpv_nodes.node import vitals
 from cofpv_nodes.node.capture import Capture, SensorName
@@ -65,9 +65,9 @@ class Node:
             fetch = partial(read_piece, self._media_folder, self._wearer)
             self.uplink = Uplink(address, self._wearer, self._outbox, not self._runs_vision, fetch)
             stack.callback(self.uplink.connection.close)
-            nursery = stack.enter_context(closing(vision_nursery()))
+            fork_server = stack.enter_context(closing(vision_fork_server()))
             for side in self._session.wearer(self._wearer).sides if self._runs_vision else ():
-                worker = VisionWorker(nursery, self._session, Begin(self._wearer, side))
+                worker = VisionWorker(fork_server, self._session, Begin(self._wearer, side))
                 self._workers[side] = stack.enter_context(closing(worker))
             wait_until_ready(self._workers.values(), self._stop)
             stack.callback(self._close_storage)

@@ -40,7 +40,7 @@ class TargetSetup:
     """Something that can be looked at and wears no helmet."""
 
     id: str
-    kind: Literal["robot", "screen", "object"] = "object"
+    kind: Literal["robot", "screen", "object", "removed"] = "object"  # the last: where a redacted wearer was
     size_m: float = 0.2  # across
     tag: int | None = None
     tag_size_m: float = 0.1  # a side of the black square
@@ -58,6 +58,8 @@ class Setup:
     method: Method = field(default_factory=Method)
     session_file: str = ""  # where the session came from, so that its media can be found again
     started_unix_ns: int | None = None  # the wall clock at session time 0, for live sessions
+    session_id: str = ""  # of a filmed session, from its media. Every copy keeps it; a live one is known by its start
+    withdrawn: int = 0  # how many wearers a redaction has taken out
 
 
 @dataclass(frozen=True)

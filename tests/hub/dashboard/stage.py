@@ -1,4 +1,4 @@
-"""A hub with the real engine and the real front, fed simulated measurements in a thread.
+"""A hub with the real engine and the real client API, fed simulated measurements in a thread.
 
 Its session time starts where a test likes, can be held, and slows down on a busy machine in place of losing frames.
 """
@@ -15,7 +15,7 @@ import cv2
 import zmq
 
 from cofpv_hub.engine import Engine
-from cofpv_hub.server.front import Front
+from cofpv_hub.server.client_api import ClientApi
 from cofpv_nodes.live_vision.preview import Previewer
 from cofpv_nodes.processes import Every
 from cofpv_protocol.link.clients import NOW
@@ -68,7 +68,7 @@ class Stage:
     def _run(self):
         self._engine = Engine(self.setup)
         with closing(Gate(self.settings, self._folder)) as self._gate:
-            self.front = front = Front(self._gate, self.setup, lambda: self.now_ns)
+            self.front = front = ClientApi(self._gate, self.setup, lambda: self.now_ns)
             front.recording, self._films = True, Every(0.2)
             for wearer in self.setup.wearers:
                 self._feed(front.stamp(0, ClockEstimate(wearer.id, BOOT, 0, 0)))

@@ -27,7 +27,7 @@ GRACE_S = 5.0
 OpenSensors = Callable[[Session, str, int], Sensors]  # takes a wearer's id, and session time 0 on the monotonic clock
 
 
-def run_together(
+def run_locally(
     session: Session,
     out: Path,
     open_sensors: OpenSensors,
@@ -65,7 +65,7 @@ def replay_live(session: Session, out: Path, companions: Sequence[Companion] = (
     with Workers() as workers:
         footage = Footage(session, workers)
     play = partial(_play_files, footage.timings)
-    run_together(session, out, play, footage.duration_s, companions=companions, overwrite=overwrite)
+    run_locally(session, out, play, footage.duration_s, companions=companions, overwrite=overwrite)
     return read_summary(out)
 
 

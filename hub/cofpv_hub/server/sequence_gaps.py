@@ -15,15 +15,15 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class SavedLedger:
+class SavedGaps:
     wearer: str
     boot: str
     reached: tuple[Mark, ...] = ()
     gaps: tuple[Gap, ...] = ()
 
 
-class Ledger:
-    def __init__(self, saved: SavedLedger) -> None:
+class SequenceGaps:
+    def __init__(self, saved: SavedGaps) -> None:
         self.wearer, self.boot = saved.wearer, saved.boot
         self.reached = {mark.stream: mark.sequence for mark in saved.reached}
         self.gaps = {stream: [gap for gap in saved.gaps if gap.stream == stream] for stream in self.reached}
@@ -62,9 +62,9 @@ class Ledger:
             Mark(stream, gaps[0].start if gaps else self.reached[stream]) for stream, gaps in self.gaps.items()
         )
 
-    def saved(self) -> SavedLedger:
+    def saved(self) -> SavedGaps:
         reached = tuple(Mark(*entry) for entry in self.reached.items())
-        return SavedLedger(self.wearer, self.boot, reached, tuple(gap for gaps in self.gaps.values() for gap in gaps))
+        return SavedGaps(self.wearer, self.boot, reached, tuple(gap for gaps in self.gaps.values() for gap in gaps))
 
     def _close(self, span: Gap) -> int:
         """Take a span out of the gaps, and count what that closes."""

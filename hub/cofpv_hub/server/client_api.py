@@ -34,7 +34,7 @@ REQUESTS_PER_SECOND = 200  # from one connection
 Obey = Callable[[Command, int], int | Refusal]  # takes the time asked for, and gives the time at which it was done
 
 
-class Front:
+class ClientApi:
     def __init__(self, gate: Gate, setup: Setup, now_ns: Callable[[], int]) -> None:
         self.setup = setup
         self.stamp = Stamper(HUB, os.urandom(6).hex())

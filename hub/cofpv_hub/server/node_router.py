@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from cofpv_hub.server.backfill import LateVision
-from cofpv_hub.server.front import Front
+from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.helmet import Helmet
-from cofpv_hub.server.journal import Journal
 from cofpv_hub.server.notices import Notices
+from cofpv_hub.server.recorder import Recorder
 from cofpv_nodes.live_vision import VisionWorker
 from cofpv_protocol.codec import BadMessage, WrongVersion
 from cofpv_protocol.errors import CofpvError
@@ -22,12 +22,12 @@ GARBAGE_COST = 200  # reading garbage can take far longer than reading a message
 PAUSES_TOLD = 50
 
 
-class Crew:
+class NodeRouter:
     def __init__(
         self,
         gate: Gate,
-        front: Front,
-        journal: Journal,
+        clients: ClientApi,
+        recorder: Recorder,
         notices: Notices,
         helmets: Mapping[str, Helmet],
         late_vision: LateVision,
@@ -36,7 +36,7 @@ class Crew:
     ) -> None:
         self.helmets, self.late_vision = helmets, late_vision
         self.dismissed: set[str] | None = None  # once the session is over: the wearers who have been told so
-        self._gate, self._front, self._journal, self._notices = gate, front, journal, notices
+        self._gate, self._clients, self._recorder, self._notices = gate, clients, recorder, notices
         self._keep_media, self._now_ns = keep_media, now_ns
         self._allowance = Allowance(MESSAGES_PER_SECOND)
 
@@ -57,7 +57,7 @@ class Crew:
         try:
             for outcome in worker.outcomes():
                 if preview := self.helmets[outcome.frame.source].take_outcome(outcome, resent):
-                    self._front.publish(preview)
+                    self._clients.publish(preview)
         except CofpvError as error:
             self._notices.post("", f"{worker.child.name} cannot run", str(error))
 
@@ -81,7 +81,7 @@ class Crew:
         elif helmet is None:
             reason = f'the hub\'s session has no wearer "{source}". Its wearers are {", ".join(self.helmets)}.'
         elif not isinstance(ping, Ping):
-            if helmet.take(message, letter.content, letter.flag == LATE, self._front.watched):
+            if helmet.take(message, letter.content, letter.flag == LATE, self._clients.watched):
                 return None
             reason = f'a message that claims to be from "{source}" is not from its node, or not of its kind.'
         elif ping.probe is not None:
@@ -104,14 +104,14 @@ class Crew:
         joined = helmet.clock is not None and helmet.clock.boot.startswith(ping.boot)
         return Standing(
             asked_ns=ping.time_ns,
-            session=self._front.setup.started_unix_ns or 0,
-            keep_media=self._keep_media and self._journal.ended_ns is None,
+            session=self._clients.setup.started_unix_ns or 0,
+            keep_media=self._keep_media and self._recorder.ended_ns is None,
             ended=self.dismissed is not None,
-            pauses=tuple(self._journal.pauses[-PAUSES_TOLD:]),
-            boot=helmet.ledger.boot,
+            pauses=tuple(self._recorder.pauses[-PAUSES_TOLD:]),
+            boot=helmet.received.boot,
             settled=helmet.settled,
             resend=helmet.backfill.request(ping.body.resent) if joined else None,
         )
 
     def _answer(self, sequence: int, body: object) -> Message[object]:
-        return Message(HUB, self._front.stamp.boot, sequence, self._now_ns(), body)
+        return Message(HUB, self._clients.stamp.boot, sequence, self._now_ns(), body)

@@ -10,10 +10,10 @@ import psutil
 
 from cofpv_hub.server import restart
 from cofpv_hub.server.backfill import SIDES
-from cofpv_hub.server.front import Front
+from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.helmet import Helmet
-from cofpv_hub.server.journal import Journal
-from cofpv_hub.server.ledger import Ledger, SavedLedger
+from cofpv_hub.server.recorder import Recorder
+from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
 from cofpv_protocol.link.nodes import STREAMS, Mark
 from cofpv_protocol.messages import Message
 from cofpv_protocol.messages.setup import ClockEstimate
@@ -21,20 +21,20 @@ from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_protocol.result_folder import RECORDING
 
 
-class Keeper:
-    def __init__(self, out: Path, session: int, writer: RecordingWriter, journal: Journal) -> None:
-        self._out, self._session, self._writer, self._journal = out, session, writer, journal
+class CheckpointWriter:
+    def __init__(self, out: Path, session: int, writer: RecordingWriter, recorder: Recorder) -> None:
+        self._out, self._session, self._writer, self._recorder = out, session, writer, recorder
         self._thread = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
         self._settling: list[tuple[Helmet, str, tuple[Mark, ...]]] = []
 
     def save(self, origin_ns: int, now_ns: int, helmets: Iterable[Helmet]) -> None:
-        if self._saving or not (engine := self._journal.standstill()):
+        if self._saving or not (engine := self._recorder.standstill()):
             return
-        self._settling = [(helmet, helmet.ledger.boot, helmet.ledger.settled()) for helmet in helmets]
-        ledgers = tuple(helmet.ledger.saved() for helmet, *_ in self._settling)
+        self._settling = [(helmet, helmet.received.boot, helmet.received.settled()) for helmet in helmets]
+        sequences = tuple(helmet.received.saved() for helmet, *_ in self._settling)
         point = restart.RestartPoint(
-            *(self._session, origin_ns, now_ns, engine, tuple(self._journal.pauses), ledgers),
+            *(self._session, origin_ns, now_ns, engine, tuple(self._recorder.pauses), sequences),
             *(os.getpid(), psutil.Process().create_time()),
         )
         trackers = {
@@ -69,27 +69,31 @@ def usable_point(out: Path, session: int) -> restart.RestartPoint | None:
 
 
 def recall(
-    out: Path, point: restart.RestartPoint | None, front: Front, journal: Journal, ledgers: dict[str, Ledger]
+    out: Path,
+    point: restart.RestartPoint | None,
+    clients: ClientApi,
+    recorder: Recorder,
+    sequences: dict[str, SequenceGaps],
 ) -> None:
     """Bring all three to where the recording ends: from the point, or without one from the very start."""
     if point:
-        journal.pauses += point.pauses
-        journal.recall([front.stamp(point.time_ns, point.engine.snapshot)])
+        recorder.pauses += point.pauses
+        recorder.recall([clients.stamp(point.time_ns, point.engine.snapshot)])
         for event in point.engine.open_events:
-            front.remember(event)
-        ledgers |= {saved.wearer: Ledger(saved) for saved in point.ledgers}
+            clients.remember(event)
+        sequences |= {saved.wearer: SequenceGaps(saved) for saved in point.sequences}
     recording, start = Recording(out / RECORDING), point.engine.recording_bytes if point else 0
-    journal.recall(_entered(recording.messages("input", start=start), ledgers))
-    for _ in _entered(recording.messages("late", start=start), ledgers):
+    recorder.recall(_entered(recording.messages("input", start=start), sequences))
+    for _ in _entered(recording.messages("late", start=start), sequences):
         pass
 
 
-def _entered(messages: Iterable[Message[Any]], ledgers: dict[str, Ledger]) -> Iterator[Message[Any]]:
-    """The same messages, each entered in its ledger on the way."""
+def _entered(messages: Iterable[Message[Any]], sequences: dict[str, SequenceGaps]) -> Iterator[Message[Any]]:
+    """The same messages, each entered in its received on the way."""
     for message in messages:
-        body, ledger = message.body, ledgers.get(message.source)
-        if isinstance(body, ClockEstimate) and ledgers[body.node].boot != body.boot:
-            ledgers[body.node] = Ledger(SavedLedger(body.node, body.boot))
-        elif ledger and ledger.boot == message.boot and type(body) in STREAMS:
-            ledger.add(STREAMS[type(body)], message.sequence)
+        body, received = message.body, sequences.get(message.source)
+        if isinstance(body, ClockEstimate) and sequences[body.node].boot != body.boot:
+            sequences[body.node] = SequenceGaps(SavedGaps(body.node, body.boot))
+        elif received and received.boot == message.boot and type(body) in STREAMS:
+            received.add(STREAMS[type(body)], message.sequence)
         yield message

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cofpv_hub.engine import Engine
-from cofpv_hub.server.front import Front
+from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.restart import Standstill
 from cofpv_protocol.link.clients import NOW
@@ -34,16 +34,16 @@ OPERATORS_EVENTS = ("pause", "marker", "phase")
 log = logging.getLogger(__name__)
 
 
-class Journal:
-    def __init__(self, front: Front, writer: RecordingWriter, notices: Notices) -> None:
+class Recorder:
+    def __init__(self, clients: ClientApi, writer: RecordingWriter, notices: Notices) -> None:
         self.pauses: list[Pause] = []
         self.ended_ns: int | None = None
-        self._front, self._writer, self._notices = front, writer, notices
-        self._engine = Engine(front.setup)
+        self._clients, self._writer, self._notices = clients, writer, notices
+        self._engine = Engine(clients.setup)
         self._before_pause: Standstill | None = None
         self.latest_ns = 0
         self._engine_has_failed = False
-        front.recording = True
+        clients.recording = True
 
     @property
     def paused(self) -> bool:
@@ -57,7 +57,7 @@ class Journal:
     def tell(self, time_ns: int, body: object) -> list[Message[Any]]:
         """Feed something that the hub itself says."""
         self.latest_ns = max(self.latest_ns, time_ns)
-        return self._feed(self._front.stamp(time_ns, body))
+        return self._feed(self._clients.stamp(time_ns, body))
 
     def measured(self, message: Message[Any], time_ns: int, fresh: bool, packed: bytes | None = None) -> None:
         """Take a measurement that was captured at this session time."""
@@ -68,7 +68,7 @@ class Journal:
 
     def announce(self, time_ns: int, body: object) -> None:
         """Publish and record something that the engine has no part in."""
-        self._put_out([self._front.stamp(time_ns, body)])
+        self._put_out([self._clients.stamp(time_ns, body)])
 
     def obey(self, command: Command, asked_ns: int, now_ns: int) -> int | Refusal:
         if now_ns < 0:
@@ -106,18 +106,18 @@ class Journal:
             if isinstance(message.body, SetRecording):
                 self._note_pause(message.body.on, message.time_ns)
             for said in self._results(message) or ():
-                self._front.remember(said.body)
+                self._clients.remember(said.body)
 
     def carry_on(self, now_ns: int) -> None:
         """After `recall`: end what was open when the last hub stopped, and go on from now."""
         self._interrupt(self.latest_ns)
         if self.paused:
             self.tell(now_ns, SetRecording(False))
-            self._before_pause, self._front.recording = self._standstill(), False
+            self._before_pause, self._clients.recording = self._standstill(), False
         else:
             span = f"from {self.latest_ns / SECOND_NS:.1f} s to {now_ns / SECOND_NS:.1f} s"
             self.note_loss(f"the hub was not running {span}; only `analyze` has what the nodes resent for that time")
-            self._write(self._front.stamp(now_ns, self._engine.snapshot()), "input")
+            self._write(self._clients.stamp(now_ns, self._engine.snapshot()), "input")
 
     def end(self, now_ns: int) -> None:
         self._interrupt(now_ns, final=True)
@@ -135,18 +135,18 @@ class Journal:
     def _resume(self, now_ns: int) -> None:
         robots = self._interrupt(now_ns)  # so that no recorded look reaches back into the pause
         self._note_pause(True, now_ns)
-        self._write(self._front.stamp(now_ns, self._engine.snapshot()), "input")
+        self._write(self._clients.stamp(now_ns, self._engine.snapshot()), "input")
         for command in (SetRecording(True), *robots):
             self.tell(now_ns, command)
 
     def _standstill(self) -> Standstill | None:
         if not self.flush():
             return None
-        return Standstill(self._engine.snapshot(), tuple(self._front.open_events.values()), self._writer.size)
+        return Standstill(self._engine.snapshot(), tuple(self._clients.open_events.values()), self._writer.size)
 
     def _note_pause(self, recording: bool, time_ns: int) -> None:
         after_command(self.pauses, recording, time_ns)
-        self._front.recording = recording
+        self._clients.recording = recording
 
     def _in_pause(self, time_ns: int) -> bool:
         latest_begun = next((pause for pause in reversed(self.pauses) if pause.start_ns <= time_ns), None)
@@ -154,14 +154,14 @@ class Journal:
 
     def _interrupt(self, time_ns: int, final: bool = False) -> list[Command]:
         """End all looks and speech. Returns the commands that start those of robots again, as no measurement will."""
-        robots = {target.id for target in self._front.setup.targets}
+        robots = {target.id for target in self._clients.setup.targets}
         restarts: list[Command] = [
             RobotGaze(event.person, event.other) if event.other else RobotSpeech(event.person, True)
-            for event in self._front.open_events.values()
+            for event in self._clients.open_events.values()
             if event.person in robots and event.kind in ("gaze", "speech")
         ]
         self.tell(time_ns, Stop(final))
-        for event in list(self._front.open_events.values()):
+        for event in list(self._clients.open_events.values()):
             if final or event.kind not in OPERATORS_EVENTS:  # lost to the engine with a snapshot of another build
                 self.announce(time_ns, replace(event, end_ns=max(time_ns, event.start_ns)))
         return restarts
@@ -171,7 +171,7 @@ class Journal:
         if said is None:
             if message.source != HUB and not self.paused:
                 self._write(message, "late", packed)
-            return [self._front.stamp(message.time_ns, Refusal("the engine failed on it; the hub's log says how."))]
+            return [self._clients.stamp(message.time_ns, Refusal("the engine failed on it; the hub's log says how."))]
         if self._is_kept(message.body):
             self._write(message, "input", packed)
         self._put_out(said)
@@ -201,7 +201,7 @@ class Journal:
         if any(isinstance(message.body, Event) for message in said):
             self.flush()  # a restarted hub must know of every event that anybody has heard of
         for message, packed in encoded:
-            self._front.publish(message, packed)
+            self._clients.publish(message, packed)
 
     def _write(self, message: Message[Any], channel: Channel, packed: bytes | None = None) -> None:
         self._on_disk(lambda: self._writer.write(message, channel, packed))

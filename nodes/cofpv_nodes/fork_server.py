@@ -20,7 +20,7 @@ PID_FILE = "pid"
 END_S = 5.0
 
 
-class Nursery:
+class ForkServer:
     """`load` must leave no thread running. Off Linux, where forking is not safe, each child starts by itself."""
 
     def __init__(self, name: str, load: Callable[[], None]) -> None:
@@ -44,8 +44,8 @@ class Nursery:
 
 
 class Forked:
-    def __init__(self, nursery: Interpreter, folder: Path) -> None:
-        self._nursery, self._folder = nursery, folder
+    def __init__(self, fork_server: Interpreter, folder: Path) -> None:
+        self._fork_server, self._folder = fork_server, folder
         self._process: psutil.Process | None = None
 
     @property
@@ -53,10 +53,10 @@ class Forked:
         try:
             self._process = self._process or psutil.Process(int((self._folder / PID_FILE).read_text()))
         except (OSError, ValueError):  # not yet forked
-            return self._nursery.running
+            return self._fork_server.running
         except psutil.NoSuchProcess:
             return False
-        return self._process.is_running() and self._nursery.running
+        return self._process.is_running() and self._fork_server.running
 
     def end(self) -> None:
         if self.running and self._process:
