@@ -4,6 +4,7 @@ import av
 from av.codec.context import Flags
 
 from cofpv_nodes.media.container import MAX_PIXELS
+from cofpv_nodes.media.display import Redrawer
 from cofpv_nodes.sources import CompressedFrame
 
 
@@ -13,6 +14,7 @@ class FrameDecoder:
     def __init__(self) -> None:
         self._codec: str | None = None
         self._context: av.VideoCodecContext | None = None
+        self._redrawer = Redrawer()
 
     def lost(self) -> None:
         """A frame went missing, so those that build on it would come out smeared."""
@@ -33,7 +35,7 @@ class FrameDecoder:
         if not pictures or pictures[-1].is_corrupt:
             self.lost()
             return None
-        return pictures[-1]
+        return self._redrawer.redraw(pictures[-1], self._context.sample_aspect_ratio)
 
 
 def _decoder(codec: str) -> av.VideoCodecContext:

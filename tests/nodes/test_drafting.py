@@ -128,3 +128,21 @@ def test_a_draft_that_would_be_refused_is_not_written(tmp_path):
     with pytest.raises(CofpvError, match="used 2 times"):
         draft_session(tmp_path, ["A", "a"])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("card", "names", "second_starts_s"),
+    [
+        ("PRIVATE/AVCHD/BDMV/STREAM/", ("00000.MTS", "00001.MTS"), 0.1),
+        ("", ("00000.MTS", "00001.MTS"), 0),
+        ("", ("DJI_0007.MP4", "DJI_0008.MP4"), 0),
+    ],
+)
+def test_a_camcorders_numbered_files_are_chapters(tmp_path, card, names, second_starts_s):
+    files = {who: [tuple(f"{who}/{side}/{card}{name}" for name in names) for side in ("face", "scene")] for who in "AB"}
+    for first, second in (*files["A"], *files["B"]):
+        for name, start_s in (first, 0), (second, second_starts_s):
+            write_video(tmp_path / name, steady(3) + start_s, form="mpegts" if "MTS" in name else None)
+    wearers, notes = drafted(tmp_path)
+    assert {who: list(found[:2]) for who, found in wearers.items()} == files
+    assert notes.count("is taken for the next chapter") == (0 if second_starts_s else 4)

@@ -113,6 +113,11 @@ def _with_ids(helmets: list[Helmet]) -> list[Helmet]:
             name = usable_id(helmet.id)
         except ValueError:
             name = ""
+        if name and (same := next((other for other in named if other.id == name), None)):
+            raise CofpvError(
+                f"{same.face.name} and {helmet.face.name} are two recordings of {name}'s face. Move away the files "
+                "that are not of this session. If they are chapters, end their names in part1, part2 and so on."
+            )
         if not name or name.casefold() in taken:
             taken |= {other.id.casefold() for other in helmets}
             name = next((letter for letter in ascii_uppercase if letter.casefold() not in taken), "")

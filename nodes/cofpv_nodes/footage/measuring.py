@@ -1,21 +1,21 @@
 """The jobs that turn one sensor's recording into a spool of measurements. Each returns its notes on damage."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from cofpv_nodes.footage.spool import write_spool
 from cofpv_nodes.media import Audio, Video
+from cofpv_nodes.media.depth import DepthReader
+from cofpv_nodes.media.warping import warping
 from cofpv_nodes.power import PowerMeter
 from cofpv_nodes.workers import Report
+from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.measurements import Measurement
 from cofpv_protocol.messages.setup import MediaTiming
 from cofpv_protocol.session import Session
-from cofpv_vision.cameras import camera_vision
-from cofpv_vision.picture import Picture
-
-Measure = Callable[[Picture, int], Sequence[Measurement]]
+from cofpv_vision.frame_loop import FrameFailed, FrameLoop
 
 FRAMES_PER_REPORT = 30
 NOTED_LOSS_S = 0.5  # less than this is a camera's ordinary stumble
@@ -32,26 +32,41 @@ def measure_video(
     timing: MediaTiming,
     spool: Path,
     report: Report,
-    measure: Measure | None = None,
+    depths: DepthReader | None = None,
 ) -> list[str]:
-    measure = measure or camera_vision(session, timing.wearer, side).measure
+    loop, name = FrameLoop(session, timing.wearer, side), video.paths[0].name
     reached_s = max(0.0, -timing.start_s / timing.rate)
+    frames, failures, first_failure = 0, 0, ""
 
-    def measurements() -> Iterator[tuple[int, Measurement]]:
-        nonlocal reached_s
-        for index, (media_ns, frame) in enumerate(video.frames(reached_s)):
+    def measurements() -> Iterator[tuple[int, Measurement | None]]:
+        nonlocal reached_s, frames, failures, first_failure
+        for frames, (media_ns, frame) in enumerate(video.frames(reached_s), 1):
             reached_s, time_ns = media_ns / SECOND_NS, max(0, to_session_ns(timing, media_ns))
-            for body in measure(Picture.from_frame(frame, video.quarter_turns), time_ns):
-                yield time_ns, body
-            if index % FRAMES_PER_REPORT == 0:
+            try:
+                measured = loop.measure(frame, video.quarter_turns, time_ns, depths.at(time_ns) if depths else None)
+            except FrameFailed as error:
+                failures, first_failure = failures + 1, first_failure or f"at {reached_s:.1f} s: {error!s:.200}"
+                yield time_ns, None
+            else:
+                yield from ((time_ns, body) for body in measured.bodies)
+            if frames % FRAMES_PER_REPORT == 1:
                 report(min(1.0, reached_s / video.duration_s))
 
     write_spool(spool, timing.wearer, measurements())
     report(1.0)
+    if failures == frames > 0:
+        raise CofpvError(f"{name}: vision failed on every frame, first {first_failure}")
     notes = [f"{video.bad_frames} damaged frames were left out"] if video.bad_frames else []
+    if failures:
+        notes.append(
+            f"vision failed on {failures} of its {frames} frames, which were left out, and started afresh after each. "
+            f"The first was {first_failure.removesuffix('.')}"
+        )
+    if settings := warping(video, worn=not session.participants):
+        notes.append(f"it was recorded with {settings} on, so directions measured in it are wrong by an unknown angle")
     if video.duration_s - reached_s > NOTED_LOSS_S + 1 / video.rate_hz:
         notes.append(f"it is cut off or damaged after {reached_s:.1f} s of its {video.duration_s:.1f} s")
-    return [f"{video.paths[0].name}: {note}." for note in notes]
+    return [f"{name}: {note}." for note in notes]
 
 
 def measure_audio(audio: Audio, timing: MediaTiming, spool: Path, report: Report) -> list[str]:

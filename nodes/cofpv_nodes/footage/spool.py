@@ -16,11 +16,15 @@ HEADER = struct.Struct("<qBI")  # session time, rank among messages of that time
 RANKS = {SceneLens: 0, Scene: 1, AudioPower: 2, Eyes: 3}  # a gaze is judged against everything else of its moment
 
 
-def write_spool(path: Path, wearer: str, measurements: Iterable[tuple[int, Measurement]]) -> None:
+def write_spool(path: Path, wearer: str, measurements: Iterable[tuple[int, Measurement | None]]) -> None:
+    """None says that the tracker has started afresh, which the engine is told by numbering from 0 again."""
     stamp = Stamper(wearer, BOOT)
     try:
         with path.open("wb") as file:
             for time_ns, body in measurements:
+                if body is None:
+                    stamp = Stamper(wearer, BOOT)
+                    continue
                 packed = CODEC.encode(stamp(time_ns, body))
                 file.write(HEADER.pack(time_ns, RANKS[type(body)], len(packed)) + packed)
     except OSError as error:

@@ -9,9 +9,9 @@ from cofpv_nodes.media import Audio, Video, about, open_camera, open_microphone
 from cofpv_nodes.media.audio import sound_track
 from cofpv_nodes.media.depth import DepthReader, open_depth
 from cofpv_nodes.media.paths import find_file
+from cofpv_nodes.media.warping import refuse_warped
 from cofpv_nodes.workers import Report
 from cofpv_protocol.errors import CofpvError
-from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.setup import MediaTiming
 from cofpv_protocol.session import Session
 from cofpv_protocol.session.participants import Sensor
@@ -49,6 +49,9 @@ class WatchedMedia:
             yield f"{self._depth.paths[0].name} ends after {self._depth.duration_s:.1f} s, before its colour video."
 
     def check(self, report: Report) -> None:
+        if self._video and not self._session.wearer(self._id).accept_warped:
+            with about(self._session, self._id, "face"):
+                refuse_warped(self._video, worn=False)
         if self._table or not (video := self._video):
             return
         for frame in video.glimpses(GLIMPSES):
@@ -68,10 +71,5 @@ class WatchedMedia:
             report(1.0)
             return []
         assert self._video is not None
-        vision, turns = WatchedVision(self._session, self._id), self._video.quarter_turns
         depths = self._depth and DepthReader((to_session_ns(timing, ns), frame) for ns, frame in self._depth.frames())
-
-        def measure(picture: Picture, time_ns: int) -> list[Eyes]:
-            return vision.measure(picture.with_depth(depths.at(time_ns) if depths else None, turns), time_ns)
-
-        return measure_video(self._session, "face", self._video, timing, spool, report, measure)
+        return measure_video(self._session, "face", self._video, timing, spool, report, depths)

@@ -15,9 +15,12 @@ from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import SECOND_NS
 
 STEREO = 2  # channels that are mixed unless one is chosen; more than these are a recorder's separate microphones
+CANCELLING = 0.25  # the mix's power over a channel's. Unrelated channels give 0.5, and a miswired pair nearly 0
 LOUDEST = 1000  # times full scale, which a float recorder can exceed; damage can decode to any float
 PIECE_S = 1.0  # long enough that the work on a piece outweighs Python's
 MAX_JITTER_S = 0.01  # containers round their times; a larger step is a real gap or overlap
+
+Samples = np.typing.NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,32 @@ class Audio:
 
         Times count from the recording's first frame, or with no video from its first sample.
         """
+        mixer = _Mixer()
         for chapter in self.chapters:
             with open_container(chapter.path) as container:
                 for time_s, frames in _runs(container, chapter.stream):
                     time_ns = round((time_s - chapter.origin_s + chapter.start_s) * SECOND_NS)
-                    yield Sound(time_ns, frames[0].sample_rate, _one_channel(frames, chapter.channel))
+                    yield Sound(time_ns, frames[0].sample_rate, mixer.mix(_samples(frames, chapter.channel)))
 
     def is_silent(self) -> bool:
         """Whether the track is flat throughout, as a camera writes it with its microphone off."""
         return not any(np.ptp(sound.samples) for sound in self.sounds())
+
+
+class _Mixer:
+    """Mixes channels down, unless those heard so far cancel, as a balanced microphone's do in a stereo jack."""
+
+    def __init__(self) -> None:
+        self._mixed_energy = self._channel_energy = 0.0
+
+    def mix(self, planes: Samples) -> Samples:
+        first: Samples = planes[0]
+        if len(planes) == 1:
+            return first
+        mixed: Samples = planes.mean(axis=0)
+        self._mixed_energy += float(mixed.var()) * len(mixed)
+        self._channel_energy += float(planes.var(axis=1).mean()) * len(mixed)
+        return first if self._mixed_energy < CANCELLING * self._channel_energy else mixed
 
 
 def sound_track(video: Video, channel: int | None = None) -> Audio | None:
@@ -134,7 +154,8 @@ def _runs(container: InputContainer, index: int) -> Iterator[tuple[float, list[a
         yield start_s, run
 
 
-def _one_channel(frames: list[av.AudioFrame], channel: int | None) -> np.typing.NDArray[np.float32]:
+def _samples(frames: list[av.AudioFrame], channel: int | None) -> Samples:
+    """A row for the chosen channel, or for each. Full scale is 1."""
     fifo = av.AudioFifo()
     for frame in frames:
         frame.pts = None  # or the queue would insist on its own count
@@ -143,9 +164,8 @@ def _one_channel(frames: list[av.AudioFrame], channel: int | None) -> np.typing.
     assert whole is not None
     stored = whole.to_ndarray()
     planes = stored if whole.format.is_planar else stored.reshape(-1, whole.layout.nb_channels).T
-    mixed = channel is None and len(planes) > 1
-    chosen = planes.mean(axis=0, dtype=np.float32) if mixed else planes[min(channel or 0, len(planes) - 1)]
-    samples: np.typing.NDArray[np.float32] = chosen.astype(np.float32)
+    chosen = planes if channel is None else planes[min(channel, len(planes) - 1)][None]
+    samples: Samples = chosen.astype(np.float32, order="C")
     if stored.dtype.kind == "f":
         samples[~(np.abs(samples) <= LOUDEST)] = 0
         return samples

@@ -9,6 +9,7 @@ import av
 from av.container import InputContainer
 from av.stream import Discard, Stream
 
+from cofpv_nodes.media.avi import AviClock
 from cofpv_protocol.errors import CofpvError
 
 MAX_ERRORS_IN_A_ROW = 100  # a demuxer that fails this often has lost its place for good
@@ -26,20 +27,25 @@ def open_container(path: Path) -> InputContainer:
 
 def packets(container: InputContainer, stream: Stream) -> Iterator["av.Packet[Any] | None"]:
     """One stream's packets, then None, which makes a decoder give up the frames that it holds."""
+    return (packet for _, packet in packets_and_losses(container, stream))
+
+
+def packets_and_losses(container: InputContainer, stream: Stream) -> Iterator[tuple[int, "av.Packet[Any] | None"]]:
+    """The same, each after the number of packets that damage is known to hide just before it."""
     for other in container.streams:
         if other.index != stream.index:
             other.discard = Discard.all
-    errors = 0
+    errors, clock = 0, AviClock(stream) if container.format.name == "avi" else None
     while errors < MAX_ERRORS_IN_A_ROW:
         try:
             for packet in container.demux(stream):
                 if packet.size:
                     errors = 0
-                    yield packet
+                    yield clock.restamp(packet) if clock else 0, packet
             break
         except av.FFmpegError:
             errors += 1
-    yield None
+    yield 0, None
 
 
 def seek(container: InputContainer, stream: Stream, time_s: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
@@ -12,7 +13,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from cofpv_nodes.media.container import MAX_PIXELS, believed, open_container, packets, seek
+from cofpv_nodes.media.container import MAX_PIXELS, believed, open_container, packets, packets_and_losses, seek
+from cofpv_nodes.media.display import Redrawer, orientation, square_width_px
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import SECOND_NS
 
@@ -34,28 +36,45 @@ class Chapter:
     origin_s: Fraction  # the container's time of the first frame
     duration_s: float
     rate_hz: float
-    size_px: tuple[int, int]
+    size_px: tuple[int, int]  # with square pixels
+    pixel_aspect: Fraction | None  # None where they are stored square
+    flipped: bool  # a player flips it left to right, before it turns it
     quarter_turns: int
     bare: bool
     start_ns: int = 0  # in the recording
 
 
 class Video:
-    """Frames are read as they are asked for. Those that are damaged, or built on damaged ones, are left out."""
+    """Frames are read as they are asked for. Those that are damaged, or built on damaged ones, are left out.
+
+    They come with square pixels and unmirrored, so that turned by `quarter_turns` they are what a player shows.
+    """
 
     def __init__(self, chapters: Sequence[Chapter]) -> None:
         self.chapters = tuple(chapters)
         first, last = chapters[0], chapters[-1]
         self.paths = tuple(chapter.path for chapter in chapters)
         self.rate_hz = first.rate_hz
-        self.size_px = first.size_px  # width and height as stored, before `quarter_turns`
+        self.size_px = first.size_px  # width and height of the frames, before `quarter_turns`
         self.quarter_turns = first.quarter_turns  # anticlockwise, to stand the frames upright
         self.duration_s = last.start_ns / SECOND_NS + last.duration_s
         self.bad_frames = 0  # left out by the latest reading
+        self._mirrored = False
+
+    @property
+    def redrawn(self) -> bool:
+        """Whether the frames differ from those that the file's packets decode to."""
+        return any(chapter.pixel_aspect or chapter.flipped != self._mirrored for chapter in self.chapters)
+
+    def mirrored(self) -> "Video":
+        """The same recording, with its upright picture flipped left to right."""
+        other = copy(self)
+        other._mirrored, other.quarter_turns = not self._mirrored, -self.quarter_turns % 4
+        return other
 
     def frames(self, from_s: float = 0) -> Generator[tuple[int, av.VideoFrame], None, None]:
         """Each frame from `from_s` on, with its time in nanoseconds since the recording's first frame."""
-        self.bad_frames = 0
+        self.bad_frames, redrawer = 0, Redrawer()
         before_ns = latest_ns = round(from_s * SECOND_NS) - 1
         for chapter in self.chapters:
             within_s = from_s - chapter.start_ns / SECOND_NS
@@ -65,21 +84,24 @@ class Video:
                 for time_ns, frame in frames:
                     if chapter.start_ns + time_ns > latest_ns:
                         latest_ns = chapter.start_ns + time_ns
-                        yield latest_ns, frame
+                        yield latest_ns, self._shown(frame, chapter, redrawer)
                     elif latest_ns > before_ns:  # its time steps back
                         self.bad_frames += 1
 
     def glimpses(self, count: int) -> Iterator[av.VideoFrame]:
         """Up to this many key frames from all over the recording, at the cost of decoding only those."""
         times_s = [self.duration_s * (step + 0.5) / count for step in range(count)]
-        seen = False
+        seen, redrawer = False, Redrawer()
         for chapter in self.chapters:
             within_s = [time_s - chapter.start_ns / SECOND_NS for time_s in times_s]
             for frame in _key_frames(chapter, [time_s for time_s in within_s if 0 <= time_s < chapter.duration_s]):
                 seen = True
-                yield frame
+                yield self._shown(frame, chapter, redrawer)
         if not seen:  # as when the only key frame is the first
             yield from (frame for _, frame in islice(self.frames(), 1))
+
+    def _shown(self, frame: av.VideoFrame, chapter: Chapter, redrawer: Redrawer) -> av.VideoFrame:
+        return redrawer.redraw(frame, chapter.pixel_aspect, chapter.flipped != self._mirrored)
 
     def _chapter_frames(self, chapter: Chapter, from_s: float) -> Generator[tuple[int, av.VideoFrame], None, None]:
         for back_s in SEEK_BACK_S:
@@ -154,8 +176,10 @@ def _survey(path: Path, fps: float | None) -> Chapter:
         # Only an MP4's index is sure to give the video's own length.
         indexed = stream.duration and stream.frames and "mp4" in container.format.name
         duration_s = float((stream.duration or 0) * unit_s) if indexed else _scan_s(path, stream.index, rate_hz, bare)
-        size_px, turns = (frame.width, frame.height), round(frame.rotation / 90) % 4
-        return Chapter(path, stream.index, origin_s, believed(duration_s, path), rate_hz, size_px, turns, bare)
+        size_px = square_width_px(frame.width, stream.sample_aspect_ratio), frame.height
+        aspect = None if size_px[0] == frame.width else stream.sample_aspect_ratio
+        duration_s = believed(duration_s, path)
+        return Chapter(path, stream.index, origin_s, duration_s, rate_hz, size_px, aspect, *orientation(frame), bare)
 
 
 def _scan_s(path: Path, index: int, rate_hz: float, bare: bool) -> float:
@@ -163,7 +187,8 @@ def _scan_s(path: Path, index: int, rate_hz: float, bare: bool) -> float:
     count, earliest, latest = 0, float("inf"), float("-inf")
     with open_container(path) as container:
         stream = container.streams[index]
-        if not bare and container.duration:
+        unindexed = container.format.name == "avi" and not 0 < stream.frames <= len(stream.index_entries)
+        if not bare and not unindexed and container.duration:
             earliest = stream.start_time or 0
             seek(container, stream, ((container.start_time or 0) + container.duration) / av.time_base - SEEK_BACK_S[-1])
         for packet in filter(None, packets(container, stream)):
@@ -191,7 +216,10 @@ def _decode(
     bare, avi = container.format.name in BARE_FORMATS, container.format.name == "avi"
     unit_s, period_s = stream.time_base or Fraction(1), 1 / Fraction(rate_hz)
     time_s, spoilt = -period_s, False
-    for packet in packets(container, stream):
+    for lost, packet in packets_and_losses(container, stream):
+        for _ in range(lost):
+            time_s, spoilt = time_s + period_s, True
+            yield time_s, None
         try:
             frames: Sequence[av.VideoFrame | None] = stream.decode(packet)
         except av.FFmpegError:
@@ -199,6 +227,10 @@ def _decode(
         for frame in frames:
             # An AVI has no display times: the packets' count is its clock.
             stamp = None if bare or frame is None else frame.dts if avi else frame.pts
+            if spoilt and stamp is not None and stamp * unit_s - time_s < MAX_OVERRUN_S:
+                # A decoder gives nothing at all for some of the frames that follow damage.
+                for missing in range(1, round((stamp * unit_s - time_s) / period_s)):
+                    yield time_s + missing * period_s, None
             time_s = time_s + period_s if stamp is None else stamp * unit_s
             spoilt = frame is None or frame.is_corrupt or (spoilt and not frame.key_frame)
             yield time_s, None if spoilt else frame

@@ -92,3 +92,25 @@ def test_real_cameras_sound(shared, name, seconds):
     sounds = list(sound_track(open_video(shared / "data/camera_files" / name)).sounds())
     assert sounds[0].time_ns == 0
     assert sum(len(sound.samples) / sound.rate_hz for sound in sounds) == pytest.approx(seconds, abs=0.01)
+
+
+@pytest.mark.parametrize("gain", [-1, -0.7])
+def test_one_channel_is_used_where_the_two_cancel(tmp_path, gain):
+    audio = open_audio([write_wav(tmp_path / "a.wav", tone(440, 2.5), gain * tone(440, 2.5))])
+    assert np.concatenate([sound.samples for sound in audio.sounds()]) == pytest.approx(tone(440, 2.5), abs=0.01)
+
+
+def test_sound_that_damage_hides_in_an_avi_moves_no_other(tmp_path):
+    path, samples = tmp_path / "a.avi", (beep(1.5) * 32767).astype(np.int16)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("pcm_s16le", RATE_HZ, layout="mono")
+        for piece in samples.reshape(20, 1, -1):
+            frame = av.AudioFrame.from_ndarray(piece, format="s16", layout="mono")
+            frame.sample_rate = RATE_HZ
+            container.mux(stream.encode(frame))
+    with av.open(str(path)) as container:
+        start, end = (container.streams[0].index_entries[entry].pos for entry in (5, 8))
+    content = bytearray(path.read_bytes())
+    content[start:end] = bytes(end - start)
+    path.write_bytes(content)
+    assert beeps_s(open_audio([path])) == [1.5]

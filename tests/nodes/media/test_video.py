@@ -163,3 +163,34 @@ def test_real_cameras_files(shared, name, count, duration_s, size_px, quarter_tu
     times_ns = [time_ns for time_ns, _ in video.frames()]
     assert (len(times_ns), times_ns[0], video.size_px, video.quarter_turns) == (count, 0, size_px, quarter_turns)
     assert video.duration_s == pytest.approx(duration_s, abs=0.01)
+
+
+def wipe(path, first, last):
+    """Zeros over these frames, with the container's own marks before and between them."""
+    with av.open(str(path)) as container:
+        packets = list(container.demux(video=0))
+    content, start, end = bytearray(path.read_bytes()), packets[first].pos - 8, packets[last].pos + 100
+    content[start:end] = bytes(end - start)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(("codec", "next_key"), [("mjpeg", 1), ("libx264", 10), ("mpeg4", 10)])
+@pytest.mark.parametrize("first", [0, 23])
+def test_frames_that_damage_hides_in_an_avi_are_counted_and_move_no_other(tmp_path, codec, next_key, first):
+    path = write_video(tmp_path / "a.avi", steady(60), codec, options={"g": "10", "sc_threshold": "1000000000"})
+    if codec == "libx264":
+        write_video(path, steady(60))
+    wipe(path, first, first + 2)
+    video, lost = open_video(path), range(first, -(-(first + 3) // next_key) * next_key)
+    assert read(video) == on_time(set(range(60)) - set(lost))
+    assert video.bad_frames == len(lost)
+    assert read(video, 1.15) == on_time(range(35, 60))
+    assert video.duration_s == pytest.approx(2, abs=0.01)
+
+
+def test_a_damaged_avi_with_no_index_cannot_be_timed(tmp_path):
+    path = write_video(tmp_path / "a.avi", steady(60), "mjpeg")
+    wipe(path, 23, 25)
+    path.write_bytes(path.read_bytes().rpartition(b"idx1")[0])
+    with pytest.raises(CofpvError, match=r"a\.avi is damaged at 0\.8 s and has lost its index"):
+        open_video(path)
