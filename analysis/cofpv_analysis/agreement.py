@@ -98,21 +98,28 @@ class Agreement:
         return pd.DataFrame(rows)
 
     def _count(self, said: Codes, chosen: Flags) -> Counts:
+        counts: Counts = self._count_by_wearer(said, chosen).sum(axis=0)
+        return counts
+
+    def _count_by_wearer(self, said: Codes, chosen: Flags) -> Counts:
         size = len(self.frames.result.gazees)
-        return np.bincount(self.coded[chosen].astype(np.intp) * size + said[chosen], minlength=size**2).reshape(
-            size, size
+        cells = (
+            coded[on].astype(np.intp) * size + ours[on]
+            for coded, ours, on in zip(self.coded, said, chosen, strict=True)
         )
+        return np.array([np.bincount(each, minlength=size**2).reshape(size, size) for each in cells])
 
     def _gazee_scores(self, said: Codes, chosen: Flags) -> dict[str, float]:
-        counts = self._count(said, chosen)
-        return _scores(counts, (counts.sum(axis=1) > 0) & (np.arange(len(counts)) < self.frames.away))
+        counts = self._count_by_wearer(said, chosen)
+        return _scores(counts, (counts.sum(axis=(0, 2)) > 0) & (np.arange(counts.shape[1]) < self.frames.away))
 
     def _mutual_counts(self) -> Counts:
-        counts = np.zeros(4, np.intp)
+        """By pair."""
+        counts = []
         for one, other in combinations(range(len(self.coded)), 2):
             coded, said = ((gazee[one] == other) & (gazee[other] == one) for gazee in (self.coded, self.frames.gazee))
-            counts += np.bincount((2 * coded + said)[self.compared[one] & self.compared[other]], minlength=4)
-        return counts.reshape(2, 2)
+            counts.append(np.bincount((2 * coded + said)[self.compared[one] & self.compared[other]], minlength=4))
+        return np.array(counts, np.intp).reshape(-1, 2, 2)
 
 
 def _per_class(counts: Counts) -> dict[str, NDArray[np.float64]]:
@@ -120,9 +127,14 @@ def _per_class(counts: Counts) -> dict[str, NDArray[np.float64]]:
     return {"precision": hits / said.clip(1), "recall": hits / coded.clip(1), "f": 2 * hits / (coded + said).clip(1)}
 
 
-def _scores(counts: Counts, averaged: Flags) -> dict[str, float]:
-    total = counts.sum()
-    accuracy, chance = counts.trace() / total, counts.sum(axis=1) @ counts.sum(axis=0) / total**2
+def _scores(groups: Counts, averaged: Flags) -> dict[str, float]:
+    """From the counts of each wearer, or each pair.
+
+    Chance is worked out within each. Pooled, it would credit agreement on whose gaze it is: nobody looks at themselves.
+    """
+    counts, total = groups.sum(axis=0), groups.sum()
+    by_chance = (groups.sum(axis=2) * groups.sum(axis=1)).sum(axis=1) / groups.sum(axis=(1, 2)).clip(1)
+    accuracy, chance = counts.trace() / total, by_chance.sum() / total
     averaged = averaged & (counts.sum(axis=0) + counts.sum(axis=1) > 0)
     return {
         "frames": total,

@@ -23,6 +23,7 @@ def describe(agreement: Agreement) -> str:
     lines = [
         f"Left out {count} label{'s' * (count > 1)}: {reason}." for reason, count in reasons.most_common(MOST_REASONS)
     ]
+    lines += labels.notes
     if labels.other_tiers:
         lines.append(f"Not read, being no wearer's gaze: {', '.join(labels.other_tiers):.300}")
     confusion = agreement.confusion.rename_axis(None).to_string()

@@ -18,6 +18,13 @@ def compare(folder, rows, **options):
     return Agreement(Frames(result), read_spans(folder / "labels.csv", result.summary.setup), **options)
 
 
+def kappa_within(groups):
+    """From scikit-learn's kappa of each group, weighted by the frames on which chance would disagree."""
+    groups = [group for group in groups if len(np.unique(group)) > 1]
+    kappas = np.array([metrics.cohen_kappa_score(*group) for group in groups])
+    return np.average(kappas, weights=np.array([(coded != said).sum() for coded, said in groups]) / (1 - kappas))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_scores_are_scikit_learns(tmp_path, seed):
     ours, _ = conversation(list("ABC"), 90, seed=seed)
@@ -31,14 +38,21 @@ def test_scores_are_scikit_learns(tmp_path, seed):
     each = metrics.precision_recall_fscore_support(coded, said, labels=names[:-1])
     assert pytest.approx(np.array(each)) == agreement.classes[["precision", "recall", "f", "frames"]].to_numpy().T
     overall, known, mutual = (agreement.overall.iloc[row] for row in range(3))
-    assert 0.3 < overall.kappa < 0.9 and overall.kappa == pytest.approx(metrics.cohen_kappa_score(coded, said))
+    by_wearer = [(theirs[who][theirs[who] != "unknown"], ours[who][theirs[who] != "unknown"]) for who in ours]
+    assert 0.3 < overall.kappa < 0.9 and overall.kappa == pytest.approx(kappa_within(by_wearer))
     assert overall.f == pytest.approx(metrics.f1_score(coded, said, labels=list("ABC"), average="macro"))
-    assert known.kappa == pytest.approx(metrics.cohen_kappa_score(coded[said != "unknown"], said[said != "unknown"]))
+    assert known.kappa == pytest.approx(kappa_within([(c[s != "unknown"], s[s != "unknown"]) for c, s in by_wearer]))
 
     pairs = [(p, q, (theirs[p] != "unknown") & (theirs[q] != "unknown")) for p, q in combinations("ABC", 2)]
-    coded, said = (np.concatenate([((g[p] == q) & (g[q] == p))[both] for p, q, both in pairs]) for g in (theirs, ours))
-    assert (mutual.f, mutual.kappa) == pytest.approx(
-        (metrics.f1_score(coded, said), metrics.cohen_kappa_score(coded, said))
+    by_pair = [[((g[p] == q) & (g[q] == p))[both] for g in (theirs, ours)] for p, q, both in pairs]
+    coded, said = np.concatenate(by_pair, axis=1)
+    assert (mutual.f, mutual.kappa) == pytest.approx((metrics.f1_score(coded, said), kappa_within(by_pair)))
+
+
+def test_a_coder_who_gives_each_wearer_one_label_agrees_only_by_chance(tmp_path):
+    ours = {"A": held(("B", 3), ("away", 1)), "B": held(("A", 2), ("away", 2))}
+    assert (
+        list(compare(write_result(tmp_path, ours), ["A,B,0,4", "B,A,0,4"]).overall.kappa.fillna(0).round(9)) == [0] * 5
     )
 
 
@@ -68,7 +82,7 @@ def test_gaps_count_as_away_only_when_asked_and_a_label_left_out_is_no_gap(tmp_p
 
 
 def test_labels_that_miss_the_session_are_an_error(awkward, cofpv, tmp_path):
-    (tmp_path / "ms.csv").write_text("wearer,target,start,end\nNA,007,1000,2000\n")
+    (tmp_path / "ms.csv").write_text("wearer,target,start_s,end_s\nNA,007,1000,2000\n")
     with pytest.raises(SystemExit, match="no label falls on a frame"):
         cofpv("evaluate", awkward, tmp_path / "ms.csv")
 

@@ -1,5 +1,7 @@
+import datetime
 from contextlib import suppress
 
+import openpyxl
 import pympi
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.labels import LabelMap, read_labels, read_looks, read_spans
 from cofpv_protocol.messages.commands import LabelLook
 from cofpv_protocol.messages.setup import Setup, TargetSetup, WearerSetup
+from tests.nodes.recordings import write_session
 
 SETUP = Setup((WearerSetup("A"), WearerSetup("Zoë")), (TargetSetup("screen"),))
 CLEAN = "wearer,target,start_s,end_s\nA,Zoë,1.5,2.25\nZoë,away,3,83.5\n"
@@ -55,6 +58,29 @@ SAME = {
     "from ELAN, in milliseconds": "A\t1\t1500\t2250\t750\tZoë\nZoë\t2\t3000\t83500\t80500\taway\n",
     "from ELAN, with a column a tier": "Begin Time - hh:mm:ss.ms\tEnd Time - hh:mm:ss.ms\tDuration - msec\tA\tZoë\n"
     "00:00:01.500\t00:00:02.250\t750\tZoë\t\n00:00:03.000\t00:01:23.500\t80500\t\taway\n",
+    "from ELAN, with participants' numbers": "A\t101\t1500\t2250\tZoë\nZoë\t102\t3000\t83500\taway\n",
+    "from ELAN, with timecodes and file names": "A\t7\t1.5\t00:00:01:12\t2.25\t00:00:02:06\tZoë\ta.eaf\n"
+    "Zoë\t8\t3.0\t00:00:03:00\t83.5\t00:01:23:12\taway\ta.eaf\n",
+    "from ELAN, with quotes in another tier": 'talk\t\t0\t900\t"So\nA\t\t1500\t2250\tZoë\n'
+    'talk\t\t900\t990\the said"\nZoë\t\t3000\t83500\taway\n',
+    "with a note of two lines": 'who,gazee,start,end,note\nA,Zoë,1.5,2.25,"not\nsure, 2"\nZoë,away,3,83.5,\n',
+    "with a line that names the separator": "sep=;\n" + CLEAN.replace(",", ";"),
+    "from BORIS, aggregated": "Observation id,Time offset (s),Subject,Behavior,Behavior type,Start (s),Stop (s)\n"
+    "one,10,A,Zoë,STATE,11.500,12.250\none,10,Zoë,away,STATE,13.000,93.500\n",
+    "from BORIS 8, tabular": "Media duration (s),FPS,Subject,Behavior,Modifier #1,Behavior type,Time\n"
+    "90,30,A,look at,Zoë,START,1.500\n90,30,A,look at,Zoë,STOP,2.250\n90,30,Zoë,away,None,START,3.000\n"
+    "90,30,A,nod,,POINT,4.000\n90,30,Zoë,away,None,STOP,83.500\n90,30,A,away,,START,85.000\n",
+    "from BORIS 7, tabular": "Observation id\tone\nTime offset (s)\t-2.0\n\n"
+    "Time\tMedia file path\tTotal length\tFPS\tSubject\tBehavior\tStatus\n"
+    "-0.500\ta.mp4\t90.000\t25.0\tA\tZoë\tSTART\n0.250\ta.mp4\t90.000\t25.0\tA\tZoë\tSTOP\n"
+    "1.000\ta.mp4\t90.000\t25.0\tZoë\taway\tSTART\n81.500\ta.mp4\t90.000\t25.0\tZoë\taway\tSTOP\n",
+    "with Datavyu's clock": "subject,code,onset,offset\nA,Zoë,00:00:01:500,00:00:02:250\n"
+    "Zoë,away,00:00:03:000,00:01:23:500\n",
+    "with Datavyu's milliseconds": "subject,code,onset,offset\nA,Zoë,1500,2250\nZoë,away,3000,83500\n",
+    "from Datavyu, by cell": "A_gaze.ordinal,A_gaze.onset,A_gaze.offset,A_gaze.code01,"
+    "Zoë.ordinal,Zoë.onset,Zoë.offset,Zoë.sure,Zoë.target,\n0,1500,2250,Zoë,0,3000,83500,y,away,\n",
+    "from Datavyu, by frame": "nFrame,time,look.ordinal,look.onset,look.offset,look.who,look.at,\n"
+    "1,1500,1,1500,2250,A,Zoë,\n2,1533,1,1500,2250,A,Zoë,\n3,2500,,,,,,\n4,3000,2,3000,83500,Zoë,away,\n",
 }
 
 
@@ -79,6 +105,11 @@ REFUSED = {
     "Count from the session's start": CLEAN.replace("83.5", "1700000000"),
     "needs a column that is named one of: target": "wearer,start,end\nA,1,2\n",
     "Say which is whose gaze": "wearer,target,start,end\nP1,P2,1,2\n",
+    "several observations": "Observation id,Subject,Behavior,Start (s),Stop (s)\n1,A,Zoë,1,2\n2,A,Zoë,1,2\n",
+    "ends in frames": "A\t\t00:00:01:12\t00:00:02:06\tZoë\n",
+    "not whether the times include it": '"#file:///a.mp4 -- offset: 1000"\nA\t\t1500\t2250\tZoë\n',
+    "no row that names the columns": "wer,von,bis,wen\nA,1,2,Zoë\n",
+    "over 1,000,000 lines": CLEAN + "\n" * 1_000_000,
     "not UTF-8": CLEAN.encode("utf-16"),
 }
 
@@ -87,6 +118,57 @@ REFUSED = {
 def test_a_bad_or_ambiguous_table_is_refused_with_the_cause(tmp_path, message, content):
     with pytest.raises(CofpvError, match=message):
         spans(saved(tmp_path, content))
+
+
+def test_ntsc_timecodes_drop_frame_numbers(tmp_path):
+    content = "Begin Time - NTSC\tEnd Time - NTSC\tA\n00:01:00:02\t00:10:00:00\tZoë\n"
+    assert spans(saved(tmp_path, content))[0][2:] == pytest.approx((60.06, 600), abs=1e-3)
+
+
+@pytest.mark.parametrize(("per_second", "unit"), [(1, "s"), (1000, "ms"), (30, None), (100, None)])
+def test_whole_numbers_with_no_unit_are_read_in_the_one_that_fits_the_session(tmp_path, per_second, unit):
+    rows = "".join(f"A,Zoë,{start * per_second},{(start + 1) * per_second}\n" for start in range(0, 60, 2))
+    path = saved(tmp_path, "subject,code,onset,offset\n" + rows)
+    if unit is None:
+        with pytest.raises(CofpvError, match="are they seconds, milliseconds or frames"):
+            read_spans(path, SETUP, duration_s=60)
+    else:
+        found = read_spans(path, SETUP, duration_s=60)
+        assert (found.spans[-1].end_ns, len(found.notes)) == (59e9, unit == "ms")
+
+
+def test_a_workbook_gives_the_same_spans(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Subject", "Behavior", "Start (s)", "Stop (s)"], ["A", "Zoë", 1.5, 2.25]]
+    for row in [*rows, [], ["Zoë", "away", datetime.time(0, 0, 3), datetime.timedelta(seconds=83.5)]]:
+        book.active.append(row)
+    book.save(tmp_path / "labels.xlsx")
+    assert spans(tmp_path / "labels.xlsx") == SPANS
+
+
+@pytest.mark.parametrize("form", ["normal", "short"])
+def test_a_text_grid_gives_the_same_spans(tmp_path, form):
+    grid = pympi.TextGrid(xmax=90)
+    for who, target, start_s, end_s in SPANS:
+        grid.add_tier(who).add_interval(start_s, end_s, target)
+    grid.add_tier("marks", "TextTier").add_point(2, "go 1")
+    grid.to_file(tmp_path / "labels.TextGrid", mode=form)
+    assert spans(tmp_path / "labels.TextGrid") == SPANS
+
+
+def linked(*origins_ms, author=""):
+    links = "".join(
+        f'<MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/{name}_scene.mp4" TIME_ORIGIN="{origin_ms}"/>'
+        for name, origin_ms in zip("BA", origins_ms, strict=False)
+    )
+    return EAF.replace("<ANNOTATION_DOCUMENT>", f'<ANNOTATION_DOCUMENT AUTHOR="{author}"><HEADER>{links}</HEADER>')
+
+
+def test_times_count_from_the_start_of_the_linked_video(tmp_path):
+    assert spans(saved(tmp_path, linked(1000), "a.eaf"))[0] == ("A", "Zoë", 2.5, 3.25)
+    assert spans(saved(tmp_path, linked(1000, author="cofpv 0.1.0"), "a.eaf"))[0] == SPANS[0]
+    setup = write_session(tmp_path, A={}, Zoë={}).setup()
+    assert read_spans(saved(tmp_path, linked(1000, 250), "a.eaf"), setup).spans[0].start_ns == 1.75e9
 
 
 def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):

@@ -1,23 +1,33 @@
-"""Coders' labels of who looks at whom, from ELAN documents and text tables."""
+"""Coders' labels of who looks at whom, from ELAN, BORIS, Datavyu and spreadsheets."""
 
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import islice
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.labels.elan import read_elan
-from cofpv_protocol.labels.label import MAX_TIME_S, Label
-from cofpv_protocol.labels.table import GAZE_WORDS, read_table
+from cofpv_protocol.labels.label import GAZE_WORDS, MAX_LABELS, MAX_TIME_S, Label, Reading
+from cofpv_protocol.labels.praat import read_text_grid
+from cofpv_protocol.labels.sheet import MAX_NAME_CHARACTERS
+from cofpv_protocol.labels.table import read_text_table, read_workbook
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.commands import LabelLook
 from cofpv_protocol.messages.results import AWAY, UNKNOWN
 from cofpv_protocol.messages.setup import Setup
+from cofpv_protocol.session import load_session
 
 MAX_BYTES = 64 << 20  # an hour of twelve people, as an ELAN document, is about 30 MiB
+OTHER_FORMS = {  # of the coding tools, and what to give in their place
+    **dict.fromkeys((".ods", ".xls", ".numbers"), "Save it as .xlsx, or as CSV UTF-8"),
+    **dict.fromkeys((".boris", ".sql", ".sds", ".tbs", ".rds", ".pkl"), "In BORIS, export the events as TSV or XLSX"),
+    **dict.fromkeys((".html", ".htm", ".json"), "Export the labels as CSV or TSV"),
+    ".opf": "In Datavyu, export the file as CSV",
+}
 MAX_OVERLAP_NS = 50_000_000  # neighbours whose ends were rounded to frames may overlap by this much
 
 
@@ -39,7 +49,7 @@ class LabelMap:
         return cls(dict(map(_pair, tiers)), dict(map(_pair, values)), offset_s)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Span:
     who: str
     target: str  # an id, AWAY or UNKNOWN
@@ -54,18 +64,20 @@ class Labels:
     left_out: list[tuple[Label, str]]  # labels on the tiers that were read, each with the reason
     doubtful: list[Span]  # the times of those labels, as UNKNOWN, so that they are not taken for gaps
     other_tiers: dict[str, int]  # the tiers that were not read, with their numbers of labels
+    notes: tuple[str, ...] = ()  # how the file's times were taken, where that was not plain
 
 
-def read_labels(path: Path) -> list[Label]:
+def read_labels(path: Path, reading: Reading | None = None) -> list[Label]:
     """Every annotation of a file, whatever it is about."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"is over {MAX_BYTES >> 20} MiB, the limit for a label file")
-        if path.suffix.lower() in (".eaf", ".xml"):
-            return read_elan(content)
-        return read_table(content.decode("utf-8-sig"))
+        labels = list(islice(_labels(content, path.suffix.lower(), reading or Reading([])), MAX_LABELS + 1))
+        if len(labels) > MAX_LABELS:
+            raise ValueError(f"has over {MAX_LABELS:,} labels, the limit for a label file")
+        return labels
     except OSError as error:
         raise CofpvError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -74,9 +86,12 @@ def read_labels(path: Path) -> list[Label]:
         raise CofpvError(f"{path.name}: {error}.") from error
 
 
-def read_spans(path: Path, setup: Setup, mapping: LabelMap | None = None) -> Labels:
-    """Who looks at what, in the session's ids and time."""
-    mapping, labels = mapping or LabelMap(), read_labels(path)
+def read_spans(path: Path, setup: Setup, mapping: LabelMap | None = None, duration_s: float | None = None) -> Labels:
+    """Who looks at what, in the session's ids and time. The session's duration helps to tell an unnamed unit."""
+    mapping = mapping or LabelMap()
+    reach_s = None if duration_s is None else duration_s - mapping.offset_s
+    reading = Reading([], reach_s, None if mapping.offset_s else _reference_video(setup))
+    labels = read_labels(path, reading)
     wearers = [wearer.id for wearer in setup.wearers]
     gazees = [*wearers, *(target.id for target in setup.targets), AWAY, UNKNOWN]
     counts = Counter(label.tier for label in labels)
@@ -85,10 +100,13 @@ def read_spans(path: Path, setup: Setup, mapping: LabelMap | None = None) -> Lab
     target_of |= {folded(value): find_id(gazee, gazees) for value, gazee in mapping.values.items()}
 
     spans, left_out, timed = [], [], {}
+    meanings: dict[tuple[str, str, str], str | None] = {}
     for label in labels:
         if (who := wearer_of.get(label.tier)) is None:
             continue
-        target = target_of.get(folded(f"{who}:{label.value}"), target_of.get(folded(label.value)))
+        if (meaning := (who, label.value, label.modifier)) not in meanings:
+            meanings[meaning] = next((target_of[key] for key in _keys(*meaning) if key in target_of), None)
+        target = meanings[meaning]
         start_ns, end_ns = (round((time_s + mapping.offset_s) * SECOND_NS) for time_s in label.span_s or (0, 0))
         timed[label] = Span(who, UNKNOWN, max(start_ns, 0), max(end_ns, 0), label)
         if label.span_s is None:
@@ -109,6 +127,7 @@ def read_spans(path: Path, setup: Setup, mapping: LabelMap | None = None) -> Lab
         left_out,
         [timed[label] for label, _ in left_out],
         {tier: count for tier, count in counts.items() if tier not in wearer_of},
+        tuple(f"{path.name}: {note}." for note in reading.notes),
     )
 
 
@@ -123,7 +142,7 @@ def read_looks(
             left_out.append((span.label, f'"{span.target}" has no place to calibrate on'))
         else:
             looks.append(LabelLook(span.who, span.target, span.start_ns, span.end_ns, held_out))
-    notes = [f"{path.name}: left out {label}: {reason}" for label, reason in left_out]
+    notes = [*labels.notes, *(f"{path.name}: left out {label}: {reason}" for label, reason in left_out)]
     return looks, notes + [
         f'{path.name}: left out {count} labels of "{tier}": it is no wearer\'s gaze'
         for tier, count in labels.other_tiers.items()
@@ -131,8 +150,8 @@ def read_looks(
 
 
 def folded(text: str) -> str:
-    """Text as it is compared: letter case, outer spaces and the way that accents are stored do not count."""
-    return unicodedata.normalize("NFC", text.strip()).casefold()
+    """Text as it is compared: letter case, kinds of space and the way that accents are stored do not count."""
+    return " ".join(unicodedata.normalize("NFC", text.strip()[:MAX_NAME_CHARACTERS]).casefold().split())
 
 
 def find_id(written: str, ids: Iterable[str]) -> str:
@@ -140,6 +159,32 @@ def find_id(written: str, ids: Iterable[str]) -> str:
     if folded(written) not in by_fold:
         raise CofpvError(f'"{written}" is not one of {", ".join(by_fold.values())}.')
     return by_fold[folded(written)]
+
+
+def _labels(content: bytes, suffix: str, reading: Reading) -> Iterator[Label]:
+    if suffix in OTHER_FORMS:
+        raise ValueError(f"a {suffix} file is not read. {OTHER_FORMS[suffix]}")
+    if suffix in (".eaf", ".xml"):
+        return read_elan(content, reading)
+    if suffix == ".xlsx":
+        return read_workbook(content, reading)
+    text = content.decode("utf-8-sig")
+    return read_text_grid(text) if suffix == ".textgrid" else read_text_table(text, reading)
+
+
+def _reference_video(setup: Setup) -> str | None:
+    try:
+        first = load_session(Path(setup.session_file)).wearers[0] if Path(setup.session_file).is_file() else None
+    except (CofpvError, OSError):
+        return None
+    media = first.camera(first.sides[-1]).media if first else ""
+    return PureWindowsPath(media if isinstance(media, str) else media[0]).name.casefold() or None
+
+
+def _keys(who: str, value: str, modifier: str) -> list[str]:
+    """What a label may be mapped by, the most particular first."""
+    values = [f"{value}|{modifier}", value] if modifier else [value]
+    return [folded(key) for value in values for key in (f"{who}:{value}", value)]
 
 
 def _pair(option: str) -> tuple[str, str]:
