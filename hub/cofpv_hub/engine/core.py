@@ -17,7 +17,7 @@ from cofpv_hub.engine.plausible import plausible_eyes, plausible_lens, plausible
 from cofpv_hub.engine.pointing import Pointing
 from cofpv_hub.engine.scenes import Scenes
 from cofpv_hub.engine.script import Script
-from cofpv_hub.engine.status import fitted_looks, status
+from cofpv_hub.engine.status import Circumstances, fitted_looks, status
 from cofpv_hub.engine.watched import Watch, WatchedGazer, watched_calibration, with_parallax
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement, Scene
@@ -102,7 +102,8 @@ class Engine:
             return
         if isinstance(body, Eyes):
             if self._restarted(wearer, message, body.model):
-                self._calibrations[wearer].restart(keep_gain=True)
+                # A fixed camera's tracker starts afresh when somebody else may have sat down.
+                self._recalibrate(wearer, time_ns, keep_gain=not isinstance(self._scenes, Watch))
             self._see_eyes(wearer, time_ns, with_parallax(plausible_eyes(body)))
         elif isinstance(body, Scene):
             if self._restarted(wearer, message):
@@ -111,7 +112,7 @@ class Engine:
                 self._say(time_ns, faces)
         elif isinstance(body, AudioPower):
             if self._floor.detector is not None:
-                self._floor.detector.hear(wearer, time_ns / SECOND_NS, body.power)
+                self._floor.detector.hear(wearer, time_ns / SECOND_NS, body)
         elif plausible_lens(body):
             view, lens = self._scenes.views[wearer], Lens(**vars(body))
             if lens != view.lens:
@@ -123,6 +124,12 @@ class Engine:
         last = self._streams.get(stream)
         self._streams[stream] = message.boot, message.sequence, model
         return last is not None and (last[0] != message.boot or last[1] >= message.sequence or last[2] != model)
+
+    def _recalibrate(self, wearer: int, time_ns: int, keep_gain: bool) -> None:
+        calibration = self._calibrations[wearer]
+        if not self._survey:
+            self._say(time_ns, fitted_looks(time_ns / SECOND_NS, self._scenes.views[wearer], calibration))
+        calibration.restart(keep_gain)
 
     def _see_eyes(self, wearer: int, stamp_ns: int, eyes: Eyes) -> None:
         gazer, calibration, stamp_s = self._gazers[wearer], self._calibrations[wearer], stamp_ns / SECOND_NS
@@ -149,8 +156,11 @@ class Engine:
 
     def _tick(self, now_ns: int) -> None:
         self._now_ns, self._ticks, now_s = now_ns, self._ticks + 1, now_ns / SECOND_NS
+        indistinct = self._floor.indistinct if self._ticks > 1 else frozenset()
         for change in self._floor.advance(now_s):
             self._speak(*change)
+        if self._floor.indistinct != indistinct:
+            self._say_speakers(now_ns)
         for wearer, gazer in enumerate(self._gazers):
             if now_s - max(gazer.frame_s, 0) > SILENT_S and not self._survey:
                 self._publish(wearer, now_ns - round(SILENT_S * SECOND_NS), gazer.unknown())
@@ -158,7 +168,8 @@ class Engine:
             if (self._ticks + 2 * wearer) % TICK_HZ == 0:
                 view, calibration = self._scenes.views[wearer], self._calibrations[wearer]
                 calibration.update(now_s, view, self._floor, self._script)
-                self._say(now_ns, status(now_s, view, gazer, calibration))
+                circumstances = Circumstances(self._script, self._events, self._floor)
+                self._say(now_ns, status(now_s, view, gazer, calibration, circumstances))
         for refusal in self._label_checks.refusals(now_ns):
             self._say(now_ns, refusal)
         if self._ticks % TICK_HZ == 1:
@@ -168,11 +179,13 @@ class Engine:
 
     def _speak(self, who: int, speaking: bool, known_s: float, since_s: float) -> None:
         if self._floor.change(who, speaking, since_s):
-            self._say(
-                round(known_s * SECOND_NS), Speakers(tuple(self._cast.ids[n] for n in sorted(self._floor.since_s)))
-            )
+            self._say_speakers(round(known_s * SECOND_NS))
             mark = self._events.start if speaking else self._events.end
             self._announce(mark(("speech", self._cast.ids[who], ""), round(since_s * SECOND_NS)))
+
+    def _say_speakers(self, time_ns: int) -> None:
+        ids, floor = self._cast.ids, self._floor
+        self._say(time_ns, Speakers(*(tuple(ids[n] for n in sorted(who)) for who in (floor.since_s, floor.indistinct))))
 
     def _stop(self, now_ns: int, final: bool) -> None:
         now_s = now_ns / SECOND_NS
@@ -216,7 +229,7 @@ class Engine:
                 for calibration in self._calibrations:
                     calibration.changed = True
             case commands.SetCalibration(wearer, "reset"):
-                self._calibrations[cast.wearer(wearer)].restart(keep_gain=False)
+                self._recalibrate(cast.wearer(wearer), time_ns, keep_gain=False)
             case commands.SetCalibration(wearer, action):
                 self._calibrations[cast.wearer(wearer)].frozen = action == "freeze"
             case commands.NameFace() | commands.PlaceTarget() if isinstance(self._scenes, Watch):

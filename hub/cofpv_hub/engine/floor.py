@@ -1,6 +1,10 @@
 """Who holds the floor: wearers by their microphones, robots by their own word."""
 
+import math
+from bisect import bisect_left, insort
 from collections import deque
+from dataclasses import dataclass
+from operator import itemgetter
 
 from cofpv_calib.looks import NOBODY
 from cofpv_hub.engine.speech import Change, SpeechDetector
@@ -12,13 +16,32 @@ BREATH_S = 0.35  # with hindsight, a shorter silence does not end a spell of spe
 PAUSE_S = 1.0  # nor does one this short, unless someone else speaks in it
 
 
+Spell = tuple[int, float, float]  # who, since when and until when
+UNTIL = itemgetter(2)
+
+
+@dataclass(frozen=True)
+class KnownSpeech:
+    changes: list[Change]  # the wearers', each at the moment when it happened
+    indistinct: frozenset[int]
+
+
 class Floor:
-    def __init__(self, wearers: int, known: list[Change] | None = None, remember: bool = False) -> None:
-        self.detector = SpeechDetector(wearers) if known is None else None
+    def __init__(self, wearers: int, known: KnownSpeech | None = None, remember: bool = False) -> None:
+        self.detector = SpeechDetector(wearers, remember) if known is None else None
         self.since_s: dict[int, float] = {}  # of those who speak now
         self._wearers, self._remember = wearers, remember
-        self._known = deque(known or ())
-        self._spells: deque[tuple[int, float, float]] = deque()
+        self._known = deque(known.changes if known else ())
+        self._known_indistinct = known.indistinct if known else frozenset()
+        self._spells: list[Spell] = []  # in the order of their ends
+        self._longest_s = 0.0
+
+    @property
+    def indistinct(self) -> frozenset[int]:
+        """The wearers whose voices the microphones cannot tell apart. Their speech is unknown, and none is reported."""
+        if self.detector is None:
+            return self._known_indistinct
+        return frozenset(range(self._wearers) if self.detector.voices_alike else ())
 
     def advance(self, now_s: float) -> list[Change]:
         """The changes among wearers up to now. Each is still to be given to `change`."""
@@ -36,10 +59,14 @@ class Floor:
         if speaking:
             self.since_s[who] = since_s
         else:
-            self._spells.append((who, self.since_s.pop(who), since_s))
-            while not self._remember and self._spells[0][2] < since_s - KEPT_S:
-                self._spells.popleft()
+            self._keep((who, self.since_s.pop(who), since_s))
+            if not self._remember:
+                del self._spells[: bisect_left(self._spells, since_s - KEPT_S, key=UNTIL)]
         return True
+
+    def _keep(self, spell: Spell) -> None:
+        insort(self._spells, spell, key=UNTIL)
+        self._longest_s = max(self._longest_s, spell[2] - spell[1]) if self._remember else math.inf
 
     def interrupt(self) -> None:
         """All speech was ended by force, so whoever still speaks must be heard to start again."""
@@ -47,32 +74,44 @@ class Floor:
             self.detector.interrupt()
 
     def forget(self, since_s: float) -> None:
-        self._spells = deque(spell for spell in self._spells if spell[2] <= since_s)
+        self._spells = [spell for spell in self._spells if spell[2] <= since_s]
+        if self.detector is not None:
+            self.detector.forget(since_s)
 
     def clear_speaker(self, start_s: float, end_s: float) -> int:
         shares = {who: (end_s - max(since_s, start_s)) / (end_s - start_s) for who, since_s in self.since_s.items()}
-        for who, since_s, until_s in reversed(self._spells):
-            if until_s < start_s - KEPT_S:
-                break
+        first, last = (bisect_left(self._spells, time_s, key=UNTIL) for time_s in (start_s, end_s + self._longest_s))
+        for who, since_s, until_s in self._spells[first:last]:
             overlap_s = min(until_s, end_s) - max(since_s, start_s)
             shares[who] = max(shares.get(who, 0), 0) + max(overlap_s, 0) / (end_s - start_s)
         voices = [who for who, share in shares.items() if share > RIVAL_SHARE]
         return voices[0] if len(voices) == 1 and shares[voices[0]] > SPOKEN_SHARE else NOBODY
 
-    def in_hindsight(self) -> list[Change]:
-        """The wearers' changes, each at the moment when it happened."""
+    def in_hindsight(self) -> KnownSpeech:
+        """Judges the whole session again. `clear_speaker` then answers by that, for any time."""
+        assert self.detector is not None
+        heard, starts_s = [spell for spell in self._spells if spell[0] >= self._wearers], {}
+        for who, speaking, _, time_s in self.detector.in_hindsight():
+            if speaking:
+                starts_s[who] = time_s
+            else:
+                heard.append((who, starts_s[who], time_s))
         spells: dict[int, list[float]] = {}  # for each speaker: start, end, start, end and so on
-        for who, since_s, until_s in sorted(self._spells, key=lambda spell: spell[1]):
+        for who, since_s, until_s in sorted(heard, key=lambda spell: spell[1]):
             edges_s = spells.setdefault(who, [])
             alone = bool(edges_s) and all(edges_s[-1] >= other[-1] for other in spells.values())
             if edges_s and since_s - edges_s[-1] < (PAUSE_S if alone else BREATH_S):
-                edges_s[-1] = until_s
+                edges_s[-1] = max(edges_s[-1], until_s)
             else:
                 edges_s += [since_s, until_s]
+        self._spells, self.since_s = [], {}
+        for who, edges_s in spells.items():
+            for since_s, until_s in zip(edges_s[::2], edges_s[1::2], strict=True):
+                self._keep((who, since_s, until_s))
         changes = [
             (who, edge % 2 == 0, time_s, time_s)
             for who, edges_s in spells.items()
             for edge, time_s in enumerate(edges_s)
             if who < self._wearers
         ]
-        return sorted(changes, key=lambda change: change[2])
+        return KnownSpeech(sorted(changes, key=itemgetter(2)), self.indistinct)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from cofpv_hub.engine.calibration import KnownRun
+from cofpv_hub.engine.floor import KnownSpeech
 from cofpv_hub.engine.names import NameLog
-from cofpv_hub.engine.speech import Change
 
 
 @dataclass(frozen=True)
 class Hindsight:
     names: NameLog
-    speech: list[Change]
+    speech: KnownSpeech
     calibrations: list[list[KnownRun]]  # by wearer

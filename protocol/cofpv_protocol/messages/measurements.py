@@ -84,12 +84,18 @@ class Scene:
 
 @dataclass(frozen=True)
 class AudioPower:
-    """Mean square of the microphone's voice band in consecutive steps of POWER_PERIOD_NS; full scale is 1.
+    """The microphone's voice band in consecutive steps of POWER_PERIOD_NS.
 
-    The envelope's time is the end of the last step.
+    The envelope's time is the end of the last step. `voicing` and `flux_db` are as long as `power`, or else empty.
     """
 
-    power: tuple[float, ...]
+    power: tuple[float, ...]  # the mean square; full scale is 1
+    voicing: tuple[
+        float, ...
+    ] = ()  # how periodic the sound is, at whatever pitch: 0.06 for noise, over 0.12 for a vowel
+    flux_db: tuple[
+        float, ...
+    ] = ()  # how far the spectrum has changed in 50 ms. Echo and noise lessen it; gain does not
 
 
 Measurement = Eyes | SceneLens | Scene | AudioPower

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cofpv_hub.engine.speech import SpeechDetector
+from cofpv_protocol.messages.measurements import AudioPower
 
 TURNS = [(0, 1, 4), (1, 5, 8), (2, 9, 12), (0, 13, 17), (1, 15, 16)]  # who, from, to; the last is an overlap
 
@@ -17,7 +18,7 @@ def detected(gains, leak=0.06, outsider=(), dead=()):
     detector, spells, since = SpeechDetector(3), [], {}
     for step in range(4, len(times), 4):
         for wearer in {0, 1, 2} - set(dead):
-            detector.hear(wearer, step / 100, tuple(power[wearer, step - 4 : step]))
+            detector.hear(wearer, step / 100, AudioPower(tuple(power[wearer, step - 4 : step])))
         for who, speaking, _, since_s in detector.advance(step / 100, robot_speaks=False):
             if speaking:
                 since[who] = since_s

@@ -1,0 +1,114 @@
+"""What each microphone shows by itself, step by step: how loud, how direct and how like a voice its sound is."""
+
+import math
+
+import numpy as np
+
+from cofpv_calib.arrays import Array, compiled
+from cofpv_protocol.messages import SECOND_NS
+from cofpv_protocol.messages.measurements import POWER_PERIOD_NS, AudioPower
+
+STEP_S = POWER_PERIOD_NS / SECOND_NS
+RING_STEPS = 256
+WAIT_S = 0.3  # for a slow microphone
+DEAD_POWER = 1e-13  # under any real microphone's noise: it is muted or gated, or the codec is warming up
+LIVING_STEPS = 8  # a microphone outlives this many missing steps: one goes whenever two clocks slide past each other
+
+SMOOTHING = 0.5  # a step
+FLOOR_BLOCK_STEPS, FLOOR_BLOCKS = 100, 20  # the floor is the least power in the last 20 s
+ECHO_DECAY = 0.82  # a step: slower than a meeting room's
+PEAK_DECAY = 0.98  # a step: 9 dB a second, which spans a phrase
+ABOVE_FLOOR = 3.0
+FAINTEST = 0.002  # of the phrase's peak: less is its echo
+FRESH = 0.3  # of the echo that a sound could have left: more is a new sound
+VOICED = 0.115  # of `voicing`: breath seldom reaches it, and nearly every syllable does
+CHANGE_STEPS = 5
+SYLLABLE_DB = 3.0  # a change of power in CHANGE_STEPS, which stands in for voicing where a node sends only power
+
+# The cues of one microphone in one step. The first two are compared between microphones. All are NaN while it is dead.
+LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, CUES = range(6)
+COMPARED = 2
+
+POWER, VOICING, FLUX, MEASURES = range(4)
+STATE = np.dtype(
+    [
+        *((name, float) for name in ("smooth", "voicing", "flux_db", "change_db", "echo", "peak", "heard", "missed")),
+        ("floors", float, FLOOR_BLOCKS),
+        ("levels_db", float, CHANGE_STEPS),
+    ]
+)
+
+
+class Microphones:
+    """Puts the wearers' messages in step with each other."""
+
+    def __init__(self, wearers: int, step: int = 0) -> None:
+        self.step = step  # the first that is still to be judged
+        self._ring = np.full((wearers, MEASURES, RING_STEPS), np.nan)
+        self._heard_until = [-RING_STEPS] * wearers
+        self._state = np.zeros(wearers, STATE)
+        self._state["floors"] = np.inf
+
+    def hear(self, wearer: int, end_s: float, sound: AudioPower) -> None:
+        end = self._heard_until[wearer] = round(end_s / STEP_S)
+        whole = len(sound.power) == len(sound.voicing) == len(sound.flux_db)
+        measures = np.array((sound.power, sound.voicing, sound.flux_db) if whole else (sound.power,), float)
+        _store(self._ring[wearer], measures, end - len(sound.power), self.step)
+
+    def cues(self, now_s: float) -> Array:
+        """[step, wearer, cue], up to the new `step`: all that the living microphones have reported."""
+        overdue = round((now_s - WAIT_S) / STEP_S)
+        until = max(self.step, min((step for step in self._heard_until if step > overdue), default=overdue))
+        first, self.step = max(self.step, until - RING_STEPS), until
+        return _cues(self._ring, self._state, first, until)
+
+
+@compiled
+def _store(ring: Array, measures: Array, first: int, oldest: int) -> None:
+    for step in range(max(first, oldest), min(first + measures.shape[1], oldest + RING_STEPS)):
+        for measure in range(len(measures)):
+            ring[measure, step % RING_STEPS] = measures[measure, step - first]
+
+
+@compiled
+def _cues(ring: Array, state: Array, first: int, until: int) -> Array:
+    cues = np.full((until - first, len(state), CUES), np.nan, np.float32)
+    for step in range(first, until):
+        all_send_flux = True
+        for wearer in range(len(state)):
+            _listen(state[wearer], ring[wearer, :, step % RING_STEPS], step, cues[step - first, wearer])
+            ring[wearer, :, step % RING_STEPS] = np.nan
+            all_send_flux &= not (state[wearer]["heard"] and math.isnan(state[wearer]["flux_db"]))
+        for wearer in range(len(state)):
+            if state[wearer]["heard"]:  # the change of power is a cruder flux, and compares only with itself
+                own = state[wearer]
+                cues[step - first, wearer, FLUX_DB] = own["flux_db"] if all_send_flux else own["change_db"]
+    return cues
+
+
+@compiled
+def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
+    floors, block = own["floors"], step // FLOOR_BLOCK_STEPS % FLOOR_BLOCKS
+    if step % FLOOR_BLOCK_STEPS == 0:
+        floors[block] = np.inf
+    if measures[POWER] > DEAD_POWER:
+        own["smooth"] += (SMOOTHING if own["heard"] else 1) * (measures[POWER] - own["smooth"])
+        own["heard"], own["missed"], own["flux_db"] = own["heard"] + 1, 0, measures[FLUX]
+        own["voicing"] = (own["voicing"] + measures[VOICING]) / 2 if own["voicing"] > 0 else measures[VOICING]
+        if own["heard"] > LIVING_STEPS:  # by now the smoothing has forgotten the gap
+            floors[block] = min(floors[block], own["smooth"])
+    else:
+        own["missed"] += 1
+        own["heard"] *= own["missed"] < LIVING_STEPS
+    floor = min(floors.min(), own["smooth"])
+    voice = own["smooth"] - floor if own["heard"] else 0.0
+    own["echo"], own["peak"] = max(voice, own["echo"] * ECHO_DECAY), max(voice, own["peak"] * PEAK_DECAY)
+    if not own["heard"]:
+        return
+    level_db, earlier_db = 10 * math.log10(own["smooth"]), own["levels_db"]
+    own["change_db"] = abs(level_db - earlier_db[step % CHANGE_STEPS]) if own["heard"] > CHANGE_STEPS else 0
+    earlier_db[step % CHANGE_STEPS] = level_db
+    voiced = own["change_db"] > SYLLABLE_DB if math.isnan(own["voicing"]) else own["voicing"] > VOICED
+    cues[LEVEL_DB], cues[FLOOR_DB] = 10 * math.log10(own["echo"] + floor), 10 * math.log10(floor)
+    cues[AUDIBLE] = voice > max(ABOVE_FLOOR * floor, FAINTEST * own["peak"])
+    cues[VOCAL] = cues[AUDIBLE] and voiced and voice > FRESH * own["echo"]
