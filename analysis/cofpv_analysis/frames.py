@@ -13,6 +13,7 @@ from cofpv_analysis.result import Result
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages.results import AWAY, UNKNOWN
 from cofpv_protocol.messages.setup import TICK_HZ
+from cofpv_protocol.result_folder import Coverage
 
 FRAME_HZ = TICK_HZ
 WHOLE_SESSION = ""  # in a column of phases
@@ -89,6 +90,31 @@ class Frames:
         return known
 
     @cached_property
+    def heard(self) -> Flags:
+        """Gazees by frames: whether it is known if they speak."""
+        heard = np.ones((len(self.result.gazees), self.count), bool)
+        heard[: len(self.result.wearers)] = self.column("speaking_known", False)
+        if self.result.account is not self.result.summary:  # release 0.1 wrote 0 where it heard nothing
+            for index, wearer in enumerate(self.result.account.wearers):
+                for sensor in (sensor for sensor in wearer.sensors if sensor.name == "audio"):
+                    heard[index] &= self._covered(sensor)
+        return heard & self.recorded
+
+    @cached_property
+    def placed(self) -> Flags:
+        """Gazees by frames: whether a look at them could have been told."""
+        placed, account = np.ones((len(self.result.gazees), self.count), bool), self.result.account
+        for place in account.places:
+            placed[self.result.gazees.index(place.name)] = self._covered(place)
+        placed[self.away] = account.away_known
+        return placed
+
+    def _covered(self, coverage: Coverage) -> Flags:
+        return ~self.during(pd.DataFrame(coverage.gaps_s, columns=["start_s", "end_s"], dtype=float)) & (
+            coverage.share > 0
+        )
+
+    @cached_property
     def speaking(self) -> Flags:
         """Gazees by frames, so that it also tells whether the one who is looked at speaks."""
         speaking = np.zeros((len(self.result.gazees), self.count), bool)
@@ -96,13 +122,13 @@ class Frames:
         speaking[:wearers] = self.column("speaking", False)
         for robot in self.people[wearers:]:
             speaking[robot] = self.during(speech[speech.person == self.result.ids[robot]])
-        return speaking & self.recorded
+        return speaking & self.heard
 
     @cached_property
     def roles(self) -> dict[str, Flags]:
-        """To listen is to be silent while somebody else speaks. Where nobody speaks, a wearer has neither role."""
-        speaking = self.speaking[: len(self.result.wearers)]
-        return {"speaking": speaking, "listening": ~speaking & self.speaking.any(axis=0)}
+        """To listen is to be silent while somebody else speaks. In silence, or unheard, a wearer has neither role."""
+        speaking, heard = (flags[: len(self.result.wearers)] for flags in (self.speaking, self.heard))
+        return {"speaking": speaking, "listening": heard & ~speaking & self.speaking.any(axis=0)}
 
     @cached_property
     def phases(self) -> dict[str, Indices]:

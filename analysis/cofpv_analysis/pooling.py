@@ -5,11 +5,13 @@ import pandas as pd
 from cofpv_analysis import statistics
 from cofpv_analysis.frames import Frames
 
+QUALITY_COLUMNS = ("wearer", "state", "error_deg", "gazee_known", "speech_known", "calibrated_on", "fitness", "reasons")
+
 
 def pooled_rows(frames: Frames) -> pd.DataFrame:
     """A row for each phase, role, wearer and gazee, with the pair's mutual gaze and the wearer's quality beside it."""
     pairs = statistics.mutual_gaze(frames).set_index(["phase", "person", "other"])
     pairs = pairs[["count", "seconds", "mean_s", "share"]].where(pairs.known_s > 0, axis=0).add_prefix("mutual_")
     mutual = pd.concat([pairs, pairs.swaplevel()]).rename_axis(["phase", "wearer", "gazee"]).reset_index()
-    quality = statistics.quality(frames)[["wearer", "state", "error_deg", "gazee_known"]]
+    quality = statistics.quality(frames)[list(QUALITY_COLUMNS)].assign(withdrawn=frames.result.account.withdrawn)
     return statistics.gaze_shares(frames).merge(mutual.assign(role="any"), how="left").merge(quality, on="wearer")

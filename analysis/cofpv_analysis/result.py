@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from cofpv_analysis.earlier_results import account_of
 from cofpv_protocol.codec import BadMessage, from_fields
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages.results import AWAY, UNKNOWN
@@ -53,8 +54,13 @@ class Result:
         return [*self.ids, AWAY, UNKNOWN]
 
     @cached_property
+    def account(self) -> Summary:
+        """The summary; or, where release 0.1 wrote it, one with all that today's holds."""
+        return self.summary if self.summary.recorded_s is not None else account_of(self)
+
+    @cached_property
     def gaze(self) -> pd.DataFrame:
-        """A row a wearer at 30 Hz."""
+        """A row a wearer at 30 Hz. Where `speaking_known` is False, `speaking` is False too."""
         return self._read("gaze")
 
     @cached_property
@@ -90,6 +96,8 @@ class Result:
                 f"{path} is not as cofpv wrote it: {str(error).strip()}. "
                 "`cofpv analyze` writes the tables again from the session or from its recording."
             ) from error
+        if "speaking" in kinds:
+            table["speaking_known"] = table.speaking.notna()
         for column in FLAG_COLUMNS & kinds.keys():
             table[column] = table[column] == 1
         for column in TEXT_COLUMNS & kinds.keys():

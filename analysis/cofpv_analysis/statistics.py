@@ -19,15 +19,20 @@ TURN_WINDOW_S = 3.0  # on each side of a turn change
 
 
 def gaze_shares(frames: Frames) -> pd.DataFrame:
-    """For how long each wearer looks at each gazee: in all, while speaking and while listening."""
+    """For how long each wearer looks at each gazee: in all, while speaking and while listening.
+
+    Looks at someone or something that was never placed are unknown, and not none.
+    """
     gazees, rows = frames.result.gazees[: frames.unknown], []
     for phase, within in frames.phases.items():
+        placed = frames.placed[: len(gazees), within].any(axis=1)
         for role, active in {"any": frames.known, **frames.roles}.items():
             for index, wearer in enumerate(frames.result.wearers):
                 seconds = _seconds_by_code(frames.gazee[index, within], active[index, within], len(gazees))
+                corrected = (seconds > 0) & (np.arange(len(gazees)) != frames.away)
                 rows += [
                     (phase, role, wearer, gazee, time_s, seconds.sum())
-                    for gazee, time_s in zip(gazees, seconds, strict=True)
+                    for gazee, time_s in zip(gazees, np.where(placed | corrected, seconds, np.nan), strict=True)
                     if gazee != wearer
                 ]
     return _with_share(rows, "phase", "role", "wearer", "gazee")
@@ -40,32 +45,42 @@ def role_shares(frames: Frames) -> pd.DataFrame:
     kind_of[[frames.away, frames.unknown]] = ROLE_TARGETS.index("away"), len(ROLE_TARGETS)
     kinds = kind_of[frames.gazee]
     kinds[frames.speaking[frames.gazee, np.arange(frames.count)]] = ROLE_TARGETS.index("speaker")
+    kinds[~frames.heard[frames.gazee, np.arange(frames.count)]] = len(ROLE_TARGETS)  # a speaker or a listener
     rows = []
     for phase, within in frames.phases.items():
+        placed = frames.placed[:, within].any(axis=1)
+        # A kind that has members, none of which could be told, is unknown.
+        told = [not (kind_of == kind).any() or placed[kind_of == kind].any() for kind in range(len(ROLE_TARGETS))]
         for role, active in frames.roles.items():
             for index, wearer in enumerate(frames.result.wearers):
                 seconds = _seconds_by_code(kinds[index, within], active[index, within], len(ROLE_TARGETS))
-                rows += [
-                    (phase, role, wearer, *pair, seconds.sum()) for pair in zip(ROLE_TARGETS, seconds, strict=True)
-                ]
+                pairs = zip(ROLE_TARGETS, np.where(told, seconds, np.nan), strict=True)
+                rows += [(phase, role, wearer, *pair, seconds.sum()) for pair in pairs]
     return _with_share(rows, "phase", "role", "wearer", "target")
 
 
 def mutual_gaze(frames: Frames) -> pd.DataFrame:
     """Each pair's episodes, counted in the phase where they start. `known_s` is the time when both gazees are known."""
-    ids, rows = frames.result.ids, []
+    result, rows = frames.result, []
+    reporting = {*result.account.robots_with_gaze, *frames.events("gaze").person}
+    gazee_known = {
+        person: frames.known[person] if person < len(frames.known) else result.ids[person] in reporting
+        for person in frames.people
+    }
     for first, second in combinations(frames.people, 2):
-        pair = [ids[first], ids[second]]
+        pair = [result.ids[first], result.ids[second]]
         theirs = frames.mutual_gaze(*pair)
-        known = np.logical_and.reduce(frames.known[[index for index in (first, second) if index < len(frames.known)]])
-        mutual = frames.during(theirs) & known
+        mutual = frames.during(theirs)
+        known = (frames.placed[[first, second]].all(axis=0) | mutual) & gazee_known[first] & gazee_known[second]
         starts, all_durations_s = first_frame(theirs.start_s.to_numpy()), theirs.duration_s.to_numpy()
         for phase, within in frames.phases.items():
             durations_s = all_durations_s[np.isin(starts, within, kind="table") | (phase == WHOLE_SESSION)]
             typical = [average(durations_s) if len(durations_s) else np.nan for average in (np.mean, np.median, np.max)]
-            times_s = mutual[within].sum() / FRAME_HZ, known[within].sum() / FRAME_HZ
-            rows.append((phase, *pair, len(durations_s), *typical, *times_s))
-    return _with_share(rows, "phase", "person", "other", "count", "mean_s", "median_s", "longest_s")
+            time_s, known_s = (mutual & known)[within].sum() / FRAME_HZ, known[within].sum() / FRAME_HZ
+            count, time_s = (len(durations_s), time_s) if known_s else (None, np.nan)
+            rows.append((phase, *pair, count, *typical, time_s, known_s))
+    table = _with_share(rows, "phase", "person", "other", "count", "mean_s", "median_s", "longest_s")
+    return table.astype({"count": "Int64"})
 
 
 def turn_changes(frames: Frames) -> list[tuple[int, int, int]]:
@@ -119,32 +134,37 @@ def timeline(frames: Frames) -> pd.DataFrame:
 
 
 def quality(frames: Frames) -> pd.DataFrame:
-    """Each wearer's error, data loss and synchronisation. The shares are of the recorded time."""
-    summary, recorded, rows = frames.result.summary, frames.recorded, []
-    by_wearer = {wearer.calibration.wearer: wearer for wearer in summary.wearers}
-    for index, name in enumerate(frames.result.wearers):
-        known, wearer = frames.known[index], by_wearer[name]
-        calibration, timings = wearer.calibration, [timing for timing in summary.timings if timing.wearer == name]
+    """The account of each wearer, as a table. The shares are of the recorded time."""
+    account, rows = frames.result.account, []
+    for wearer in account.wearers:
+        calibration = wearer.calibration
+        timings = [timing for timing in account.timings if timing.wearer == wearer.id]
         sync_errors_s = [wearer.clock_error_s, *(timing.error_s for timing in timings)]
-        gaps = [end - start for start, end, lost in runs(~known & recorded) if lost]
+        coverage = {sensor.name: sensor.share for sensor in wearer.sensors}
         rows.append(
             {
-                "wearer": name,
+                "wearer": wearer.id,
                 "state": calibration.state,
                 "error_deg": calibration.error_deg,
                 **_both_axes("accuracy", calibration.accuracy_deg),
                 **_both_axes("precision", calibration.precision_deg),
                 "looks": calibration.looks,
                 "eyes_found": wearer.eyes_found,
-                "gazee_known": known.sum() / max(recorded.sum(), 1),
-                "longest_unknown_s": max(gaps, default=0) / FRAME_HZ,
-                "speaking": frames.speaking[index].sum() / max(recorded.sum(), 1),
+                "gazee_known": wearer.gaze_known,
+                "longest_unknown_s": wearer.longest_unknown_s,
+                "speaking": wearer.speaking,
                 "sync_error_s": max((error_s for error_s in sync_errors_s if error_s is not None), default=None),
                 "sync": ", ".join(sorted({timing.origin for timing in timings})) or "clock",
                 "missing": calibration.missing,
+                **{f"{sensor}_coverage": coverage.get(sensor, np.nan) for sensor in ("face", "scene", "audio")},
+                "speech_known": wearer.speech_known,
+                "calibrated": wearer.calibrated,
+                "calibrated_on": ", ".join(wearer.calibrated_on),
+                "fitness": wearer.fitness,
+                "reasons": " ".join(wearer.reasons),
             }
         )
-    return pd.DataFrame(rows).astype({"error_deg": float, "sync_error_s": float})
+    return pd.DataFrame(rows).astype({"error_deg": float, "sync_error_s": float, "speaking": float})
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

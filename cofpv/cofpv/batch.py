@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from itertools import permutations
 from pathlib import Path
 
 import pandas as pd
 
+from cofpv.copies import Copy, best, same_sessions
+from cofpv.summary import concerns
 from cofpv_analysis.frames import Frames
 from cofpv_analysis.pooling import pooled_rows
 from cofpv_analysis.report import write_report
@@ -17,18 +20,22 @@ from cofpv_analysis.result import open_result
 from cofpv_analysis.statistics import write_table
 from cofpv_analysis.writing import drafted
 from cofpv_hub.offline import Options, analyze, is_recording
+from cofpv_hub.offline.corrections import corrections_file
 from cofpv_hub.offline.folder import drop_drafts
-from cofpv_nodes.media.paths import find_recording, is_device
+from cofpv_hub.offline.identity import COLLECTED_COMMANDS, media_files, names_devices, stated_id
 from cofpv_nodes.workers import Report, Workers
-from cofpv_protocol import corrections, session
+from cofpv_protocol import session
 from cofpv_protocol.errors import CofpvError
-from cofpv_protocol.result_folder import RECORDING, SUMMARY
+from cofpv_protocol.recording import Recording
+from cofpv_protocol.result_folder import RECORDING, SUMMARY, Summary
 
 POOLED, SESSIONS = "pooled.csv", "sessions.csv"
 PROGRESS = "batch.json"  # for each result that a batch began: its source, and once it is whole, its fingerprint
-MEDIA_KEYS = ("face", "scene", "audio", "depth", "openface")
+SESSION_COLUMNS = ("session", "source", "status", "problem", "same_as", "withdrawn", "fitness", "warnings", "notes")
+SAME_LENGTH_S = 0.1
 
 Analyse = Callable[[Path, Path], None]
+Outcome = dict[str, str]  # cells of a row of SESSIONS
 
 
 def analyse_one(source: Path, folder: Path) -> None:
@@ -37,36 +44,56 @@ def analyse_one(source: Path, folder: Path) -> None:
 
 
 def run_batch(sources: Sequence[Path], out: Path, analyse: Analyse = analyse_one) -> None:
-    sessions, tables, outcomes = find_sessions(sources, out), [], []
-    for number, (name, source) in enumerate(sessions.items(), 1):
-        print(f"{number}/{len(sessions)} {name}", flush=True)
+    sessions, repeats = _find(sources, out)
+    outcomes = _sort_out_copies(sessions, repeats, out)
+    due = {name: source for name, source in sessions.items() if name not in outcomes}
+    tables, accounts = [], {}
+    for number, (name, source) in enumerate(due.items(), 1):
+        print(f"{number}/{len(due)} {name}", flush=True)
         try:
             status = _bring_up_to_date(name, source, out, analyse)
-            rows = pooled_rows(Frames(open_result(out / name)))
+            frames = Frames(open_result(out / name))
+            rows = pooled_rows(frames)
         except CofpvError as error:
-            status, problem = "failed", str(error)
-        else:
-            problem = ""
-            rows.insert(0, "session", name)
-            tables.append(rows)
-        print(f"  {status}{': ' if problem else ''}{problem}", flush=True)
-        outcomes.append({"session": name, "source": str(source), "status": status, "problem": problem})
+            outcomes[name] = {"status": "failed", "problem": str(error)}
+            print(f"  failed: {error}", flush=True)
+            continue
+        rows.insert(0, "session", name)
+        tables.append(rows)
+        accounts[name] = account = frames.result.account
+        outcomes[name] = {"status": status, **_account_cells(account)}
+        print(f"  {status}", *(f"  {line}" for line in concerns(account)), sep="\n", flush=True)
+    for name, warning in _untraced_copies(accounts):
+        outcomes[name]["warnings"] = f"{warning} {outcomes[name]['warnings']}".strip()
+        print(f"{name}: {warning}")
 
+    listed = [{"session": name, "source": str(source), **outcomes[name]} for name, source in sessions.items()]
     pooled = pd.concat(tables) if tables else pd.DataFrame(columns=["session"])
-    for file_name, table in ((POOLED, pooled), (SESSIONS, pd.DataFrame(outcomes))):
+    for file_name, table in ((POOLED, pooled), (SESSIONS, pd.DataFrame(listed, columns=list(SESSION_COLUMNS)))):
         with drafted(out / file_name, overwrite=True) as draft:
             write_table(table, draft)
-    print(f"{out / POOLED} has {len(tables)} of {len(sessions)} sessions.")
-    if failed := len(sessions) - len(tables):
+    failed = sum(outcome["status"] == "failed" for outcome in outcomes.values())
+    print(f"{out / POOLED} has {len(tables)} of {len(tables) + failed} sessions.")
+    if failed:
         raise CofpvError(f"{failed} failed; {out / SESSIONS} says why. Put that right, and run the same command again.")
 
 
 def find_sessions(sources: Sequence[Path], out: Path) -> dict[str, Path]:
     """Each session's file or recording, by the name of its result: its path below the folder that was given."""
+    return _find(sources, out)[0]
+
+
+def _find(sources: Sequence[Path], out: Path) -> tuple[dict[str, Path], list[Path]]:
+    """The sessions; and the recordings that only repeat one, by which a redacted copy may be traced to it."""
     sessions: dict[str, Path] = {}
+    repeats = []
     for given in sources:
         root = given.resolve()
-        found = list(_search(root, out.resolve())) if root.is_dir() else [root] * root.exists()
+        searched = list(_search(root, out.resolve())) if root.is_dir() else [(root, False)] * root.exists()
+        asked_for = root / RECORDING  # a result folder that is given stands for its recording
+        found = [file for file, repeat in searched if not repeat or Copy.of(file).redacted]
+        found = found or [file for file, _ in searched if file == asked_for]
+        repeats += [file for file, _ in searched if file not in found]
         if not found:
             raise CofpvError(
                 f"{given} holds no {session.FILE_NAME} with videos and no live recording. Name one by its file."
@@ -76,30 +103,66 @@ def find_sessions(sources: Sequence[Path], out: Path) -> dict[str, Path]:
             name = place.relative_to(root).as_posix() if root in place.parents else place.name
             if file not in sessions.values() and sessions.setdefault(name, file) != file:
                 raise CofpvError(f'{file} and {sessions[name]} would both be "{name}". Give a folder above both.')
-    return sessions
+    return sessions, repeats
 
 
-def _search(folder: Path, out: Path) -> Iterator[Path]:
-    """A filmed session's folder is searched no further, as the recordings in it are its results."""
+def _search(folder: Path, out: Path, in_session: bool = False) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it repeats a session that is elsewhere, as all do in a filmed session's folder."""
     try:
         entries = sorted(entry for entry in folder.iterdir() if entry != out and not entry.name.startswith("."))
     except OSError as error:
         raise CofpvError(f"{folder} cannot be searched: {error.strerror}.") from error
-    if files := [entry for entry in entries if entry.name.lower() == session.FILE_NAME and not _is_live(entry)]:
-        yield files[0]
-        return
+    files = [entry for entry in entries if entry.name.lower() == session.FILE_NAME and not names_devices(entry)]
+    if files and not in_session:
+        yield files[0], False
+        in_session = True
     for entry in entries:
         if entry.is_dir() and not folder.resolve().is_relative_to(entry.resolve()):
-            yield from _search(entry, out)
-        elif is_recording(entry) and not _came_from_analysis(entry):
-            yield entry
+            yield from _search(entry, out, in_session)
+        elif entry.is_file() and is_recording(entry) and entry.name != COLLECTED_COMMANDS:
+            yield entry, in_session or _came_from_analysis(entry)
 
 
-def _is_live(session_file: Path) -> bool:
-    try:
-        return any(is_device(wearer.face) for wearer in session.load_session(session_file).wearers)
-    except CofpvError:
-        return False  # its analysis will say what is wrong
+def _sort_out_copies(sessions: dict[str, Path], repeats: list[Path], out: Path) -> dict[str, Outcome]:
+    """What becomes of those that are not to be analysed, because they are of the same session as another."""
+    names, outcomes = {path: name for name, path in sessions.items()}, dict[str, Outcome]()
+    copies = [Copy.of(path) for path in names]
+    if any(copy.redacted for copy in copies):
+        copies += [Copy(path) for path in repeats if path not in names]
+    for group in same_sessions(copies):
+        if not (group := sorted((copy for copy in group if copy.path in names), key=copies.index)):
+            continue
+        try:
+            chosen = best(group)
+        except CofpvError as error:
+            outcomes |= {names[copy.path]: {"status": "failed", "problem": str(error)} for copy in group}
+            print(f"failed: {error}")
+            continue
+        for name in (names[copy.path] for copy in group if copy is not chosen):
+            why = f"It is the same session as {names[chosen.path]}{', which is redacted' * chosen.redacted}."
+            if chosen.redacted and (out / name / SUMMARY).exists():
+                why += f" Its earlier result in {out / name} may still hold what was removed."
+            outcomes[name] = {"status": "left out", "same_as": names[chosen.path], "notes": why}
+            print(f"{name} is left out. {why}")
+    return outcomes
+
+
+def _account_cells(account: Summary) -> Outcome:
+    return {
+        "withdrawn": str(account.withdrawn),
+        "fitness": ", ".join(f"{wearer.id}: {wearer.fitness}" for wearer in account.wearers),
+        "warnings": " ".join(account.warnings),
+        "notes": " ".join(account.notes),
+    }
+
+
+def _untraced_copies(accounts: dict[str, Summary]) -> Iterator[tuple[str, str]]:
+    """A copy that release 0.1 made of a filmed session is traced only by the result from which it was made."""
+    for (name, copy), (other, whole) in permutations(accounts.items(), 2):
+        kept, everyone = ({wearer.id for wearer in each.wearers} for each in (copy, whole))
+        alike = kept < everyone and abs(copy.duration_s - whole.duration_s) < SAME_LENGTH_S
+        if alike and copy.withdrawn and copy.timings and whole.timings and not stated_id(copy.setup):
+            yield name, f"It may be a redacted copy of {other}, which is pooled too. If it is, move {other} away."
 
 
 def _came_from_analysis(recording: Path) -> bool:
@@ -143,26 +206,21 @@ def _fingerprint(source: Path) -> str:
     """Changes with cofpv, the session file, its corrections and its labelled looks, or with the length of any media."""
     digest = hashlib.sha256(version("cofpv").encode())
     try:
-        texts = [path for path in source.parent.iterdir() if path.name.lower() == corrections.FILE_NAME]
-        media = [source]
-        if not is_recording(source):
+        texts, media = [corrections_file(source.parent)], [source]
+        if is_recording(source):
+            with suppress(CofpvError):  # the analysis will say so
+                if session_file := Recording(source).setup.session_file:
+                    texts.append(corrections_file(Path(session_file).parent))
+        else:
             loaded = session.load_session(source)
             texts += [source, source.parent / loaded.looks] if loaded.looks else [source]
-            media = list(_media(loaded))
-        for path in texts:
+            media = list(media_files(loaded))
+        for path in filter(None, texts):
             digest.update(path.read_bytes())
         digest.update(str([path.stat().st_size for path in media]).encode())
     except OSError as error:
         raise CofpvError(f"{error.filename}: {error.strerror}.") from error
     return digest.hexdigest()
-
-
-def _media(loaded: session.Session) -> Iterator[Path]:
-    for wearer in loaded.wearers:
-        for key in MEDIA_KEYS:
-            if written := getattr(wearer, key, None):
-                with suppress(CofpvError):  # the analysis will say so
-                    yield from find_recording(loaded.folder, written)
 
 
 def _progress(out: Path) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
-"""What a run shows in the terminal: its progress, and at the end each wearer's quality."""
+"""What a run shows in the terminal: its progress, and at the end the session's account."""
 
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,8 @@ from rich.progress import Progress, TaskID
 from rich.table import Table
 
 from cofpv_protocol.result_folder import Summary
+
+MOST_APPLIED = 10  # shown; the report has them all
 
 
 @contextmanager
@@ -32,18 +35,36 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
 
 def print_summary(summary: Summary, out: Path) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    table = Table("Wearer", "Calibration", "Error", "Eyes found", "Gazee known", "Remark", box=None)
+    table = Table("Wearer", "Data", "Calibrated on", "Error", "Eyes found", "Gazee known", "Speaks", box=None)
     for wearer in summary.wearers:
-        calibration = wearer.calibration
+        error_deg = wearer.calibration.error_deg
         table.add_row(
-            calibration.wearer,
-            calibration.state,
-            "unknown" if calibration.error_deg is None else f"{calibration.error_deg:.1f}°",
+            wearer.id,
+            wearer.fitness,
+            "uncalibrated" if error_deg is None else ", ".join(wearer.calibrated_on) or "unknown",
+            "unknown" if error_deg is None else f"{error_deg:.1f}°",
             f"{wearer.eyes_found:.0%}",
             f"{wearer.gaze_known:.0%}",
-            calibration.missing,
+            "unknown" if wearer.speaking is None else f"{wearer.speaking:.0%}",
         )
     console.print(table)
-    for note in summary.notes:
-        console.print(f"Note: {note}", soft_wrap=True)
-    console.print(f"{summary.duration_s:.0f} s of results are in {out}", soft_wrap=True)
+    lines = [f"Applied: {applied}" for applied in summary.applied[:MOST_APPLIED]]
+    if (more := len(summary.applied) - MOST_APPLIED) > 0:
+        lines.append(f"Applied: {more} more, which the report lists.")
+    for line in (*map(_one_line, lines), *concerns(summary), f"{summary.duration_s:.0f} s of results are in {out}"):
+        console.print(line, soft_wrap=True)
+
+
+def concerns(summary: Summary) -> list[str]:
+    """A line for everything that whoever uses the numbers should know."""
+    lines = [
+        f"{each.id}'s data is {each.fitness}. {' '.join(each.reasons)}" for each in summary.wearers if each.reasons
+    ]
+    lines += [f"Warning: {warning}" for warning in summary.warnings]
+    lines += [f"{'Not applied' if note in summary.refused else 'Note'}: {note}" for note in summary.notes]
+    return [_one_line(line) for line in lines]
+
+
+def _one_line(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(" " if unicodedata.category(letter) in ("Cc", "Zl", "Zp") else letter for letter in text)

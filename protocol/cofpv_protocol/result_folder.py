@@ -1,9 +1,10 @@
 """The files of a result folder, for whoever writes or reads one."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from cofpv_protocol.messages.commands import CorrectGazee, NameFace
-from cofpv_protocol.messages.results import Calibration
+from cofpv_protocol.messages.results import Calibration, Finding
 from cofpv_protocol.messages.setup import MediaTiming, Setup
 
 RECORDING = "session.mcap"
@@ -28,11 +29,12 @@ COLUMNS = {
 }
 TEXT_COLUMNS = {"wearer", "gazee", "nearest", "person", "other", "target", "kind", "text", "state", "missing"}
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
 def to_cell(text: str) -> str:
     """Text for a CSV cell, with an apostrophe before whatever a spreadsheet would run as a formula."""
+    text = text.replace("\0", "\ufffd")  # most readers end the cell there
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
@@ -40,17 +42,44 @@ def from_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
+Fitness = Literal["good", "limited", "unusable"]
+Ground = Literal["speech", "labels", "pause"]  # of a calibration. The last is looks that were not recorded
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of the recorded time something was observed for."""
+
+    name: str  # "face", "scene" or "audio" for a sensor; an id for a person's or a target's place
+    share: float
+    gaps_s: tuple[tuple[float, float], ...] = ()  # the longest of those that last a second or more, in order
+
+
 @dataclass(frozen=True)
 class WearerQuality:
-    calibration: Calibration  # as it stood at the end
-    eyes_found: float  # each a share of the session
+    """One wearer over the whole session. Shares are of the recorded time."""
+
+    calibration: Calibration  # the last state that had a fit, if any had, with the mean error of all that did
+    eyes_found: float
     gaze_known: float
     clock_error_s: float | None = None  # live sessions only; files have theirs in `Summary.timings`
+    sensors: tuple[Coverage, ...] = ()
+    calibrated: float = 0.0
+    calibrated_on: tuple[Ground, ...] = ()
+    longest_unknown_s: float = 0.0
+    speech_known: float = 0.0
+    speaking: float | None = None  # a share of the time in which that is known
+    fitness: Fitness = "good"
+    reasons: tuple[str, ...] = ()  # why it is not "good", in sentences
+
+    @property
+    def id(self) -> str:
+        return self.calibration.wearer
 
 
 @dataclass(frozen=True)
 class Summary:
-    """The content of SUMMARY: `dataclasses.asdict` writes it and `codec.from_fields` reads it."""
+    """The account of a session, and the content of SUMMARY: `asdict` writes it and `codec.from_fields` reads it."""
 
     version: str  # of cofpv
     hindsight: bool  # True from `analyze`
@@ -60,5 +89,18 @@ class Summary:
     timings: tuple[MediaTiming, ...] = ()
     named_faces: tuple[NameFace, ...] = ()  # the corrections that were applied
     corrected_gazees: tuple[CorrectGazee, ...] = ()
-    notes: tuple[str, ...] = ()  # damage, refused commands and the like
-    labelled_looks: int = 0  # that the calibration was given
+    notes: tuple[str, ...] = ()  # damage, findings, and all of `refused`
+    labelled_looks: int = 0  # that a calibration rested on
+    recorded_s: float | None = None  # without the pauses. None from release 0.1, which wrote nothing below
+    places: tuple[Coverage, ...] = ()  # for how long each person and target could be told to be looked at
+    robots_with_gaze: tuple[str, ...] = ()  # those that reported whom they look at
+    applied: tuple[str, ...] = ()  # corrections, labels and commands that changed the result, in sentences
+    refused: tuple[str, ...] = ()  # and those that did not, with the cause
+    findings: tuple[Finding, ...] = ()
+    warnings: tuple[str, ...] = ()  # what bears on the whole session's numbers
+    withdrawn: int = 0  # wearers whom a redaction took out
+    away_known: bool = True  # False where `away` also holds the looks at those
+
+    @property
+    def corrections(self) -> int:
+        return len(self.named_faces) + len(self.corrected_gazees)

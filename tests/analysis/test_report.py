@@ -39,7 +39,7 @@ def test_names_and_markers_stay_text_and_the_page_needs_nothing_else(awkward, co
     assert not page.tags & {"script", "img", "up"}
     assert all(name in page.text for name in [*AWKWARD_IDS, "<img src=x onerror=alert(1)>", "-warm <up>"])
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
-    assert "a b was not calibrated. Their eyes were never found." in page.text
+    assert "unusable Never calibrated: Their eyes were never found." in page.text
     assert "assumes that listeners look at the speaker's face" in page.text
 
     figures, tables = list(awkward.glob("report/*.svg")), list(awkward.glob("report/*.csv"))
@@ -80,11 +80,11 @@ def test_settings_accuracy_corrections_and_notes_are_told(tmp_path):
         labelled_looks=2,
     )
     text = Page(write_report(folder)).text
-    assert "corrected with 2 labelled looks" in text
+    assert "The calibration used 2 labelled looks" in text
     for told in (
-        *("1.3° / 2.1°", "0.4° / 0.6°", "4.0 ms", "2.1 ms", "20 ppm", "pixel (10, 20) was named B"),
-        *("From 1.00 to 2.00 s, B's gazee was set to away", "B_face.mp4 ends early."),
+        *("1.3° / 2.1°", "0.4° / 0.6°", "4.0 ms", "2.1 ms", "20 ppm", "B_face.mp4 ends early."),
         *("cofpv 0.1.0", "if within 7.5°", "without fusion", "was 1.2° on each axis", "2 corrections were made"),
+        *("recorded for 10 seconds", "range over participants 0.8° to 1.6°", "not eye contact"),
     ):
         assert told in text
 
@@ -96,3 +96,14 @@ def test_heat_lies_where_the_gaze_was():
     opacity = np.asarray(Image.open(io.BytesIO(png)).convert("RGBA"))[..., 3]
     down, across = (np.argwhere(opacity > 100).mean(axis=0) + 0.5) / len(opacity)
     assert (-0.45 + 0.9 * across, -0.31 + 0.9 * down) == pytest.approx((0.3, -0.1), abs=0.005)
+
+
+def test_mutual_gaze_that_was_not_observed_or_began_earlier_is_not_called_none(tmp_path):
+    blind = write_result(tmp_path / "blind", {"A": held(("B", 3)), "B": held(("unknown", 3))})
+    assert "unknown episodes of mutual gaze" in Page(write_report(blind)).text
+    assert pd.read_csv(blind / "report/mutual_gaze.csv")[["count", "seconds", "share"]].isna().all(axis=None)
+
+    gazees = {"A": held(("B", 2), ("away", 2)), "B": held(("A", 4))}
+    write_report(write_result(tmp_path / "carried", gazees, events=[("phase", 1, 4, "", "", "task")]))
+    figure = (tmp_path / "carried/report/mutual_gaze_phase1.svg").read_text(encoding="utf-8")
+    assert "33.3%" in figure and "began earlier" in figure and "never" not in figure

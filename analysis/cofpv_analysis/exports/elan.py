@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import combinations, count
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import pandas as pd
 
@@ -98,7 +98,8 @@ def write_elan(frames: Frames, path: Path, media: dict[Path, float], links_from:
             document, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true", GRAPHIC_REFERENCES="false"
         )
     indent(document)
-    ElementTree(document).write(path, encoding="UTF-8", xml_declaration=True)
+    # A parser turns a bare carriage return into a line feed.
+    path.write_bytes(tostring(document, "UTF-8", xml_declaration=True).replace(b"\r", b"&#13;"))
 
 
 def _file_url(path: Path) -> str:

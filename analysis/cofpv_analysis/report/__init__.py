@@ -1,20 +1,23 @@
 """The report: one HTML file that needs nothing else, and beside it each figure as SVG and its numbers as CSV."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
 import pandas as pd
 
 from cofpv_analysis import statistics
-from cofpv_analysis.frames import FRAME_HZ, WHOLE_SESSION, Frames
+from cofpv_analysis.frames import WHOLE_SESSION, Frames
 from cofpv_analysis.heat_maps import PEOPLE, heat_maps
 from cofpv_analysis.report import charts
 from cofpv_analysis.report.calibration_figure import calibration_figure
 from cofpv_analysis.report.heat_figure import heat_figure
+from cofpv_analysis.report.methods import methods_paragraph
 from cofpv_analysis.report.timeline_figure import timeline_figure
 from cofpv_analysis.result import open_result
 from cofpv_analysis.style import colours, printable
 from cofpv_analysis.writing import writing_to
+from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.result_folder import REPORT, REPORT_FIGURES
 
 MOST_PHASES = 12  # drawn one by one, which keeps the page small; the tables have them all
@@ -24,7 +27,7 @@ MOST_ROWS = 200  # of a list on the page
 def write_report(folder: Path) -> Path:
     """Write the report of a result folder, in place of any that is there, and return the page's path."""
     frames = Frames(open_result(folder))
-    result, summary = frames.result, frames.result.summary
+    result, summary = frames.result, frames.result.account
     tables = {
         "gaze_shares": statistics.gaze_shares(frames),
         "mutual_gaze": statistics.mutual_gaze(frames),
@@ -58,7 +61,7 @@ def write_report(folder: Path) -> Path:
                 cells[cells.around == robot.id], result.wearers, robot.size_m
             )
 
-    mutual = tables["mutual_gaze"]
+    mutual, heard = tables["mutual_gaze"], frames.heard[frames.people].any(axis=1).sum()
     page = _template().render(
         title=result.name,
         summary=summary,
@@ -67,12 +70,12 @@ def write_report(folder: Path) -> Path:
         phases=phases,
         phases_not_drawn=len(frames.phases) - len(phases),
         robots=robots,
-        recorded_s=frames.recorded.sum() / FRAME_HZ,
-        turn_changes=len(statistics.turn_changes(frames)),
+        started=_started(summary.setup.started_unix_ns),
+        methods=methods_paragraph(summary),
+        turn_changes=len(statistics.turn_changes(frames)) if heard >= min(len(frames.people), 2) else None,
         mutual=mutual[mutual.phase == WHOLE_SESSION],
         quality=tables["quality"],
         markers=frames.events("marker").dropna(subset="text"),
-        labelled_looks=summary.labelled_looks,
         statistics=statistics,
         most_rows=MOST_ROWS,
     )
@@ -80,6 +83,10 @@ def write_report(folder: Path) -> Path:
         _save_parts(folder / REPORT_FIGURES, tables, figures)
         (folder / REPORT).write_text(printable(page), encoding="utf-8")
     return folder / REPORT
+
+
+def _started(unix_ns: int | None) -> str:
+    return f"{datetime.fromtimestamp(unix_ns / SECOND_NS, UTC):%Y-%m-%d, %H:%M} UTC" if unix_ns else ""
 
 
 def _save_parts(folder: Path, tables: dict[str, pd.DataFrame], figures: dict[str, str]) -> None:

@@ -23,18 +23,20 @@ def calibration_figure(looks: pd.DataFrame, wearers: list[str]) -> str:
         drawing.text(left + WIDTH / 2 - 20, top + 10, count, "end", fill=MUTED)
         if len(theirs):
             shown = theirs.iloc[:: -(-len(theirs) // MOST_LOOKS)]
-            _panel(drawing, left + 40, top + 26, shown, "eye_x", "azimuth_deg", "eye position, rightwards")
+            _panel(drawing, left + 46, top + 26, shown, "eye_x", "azimuth_deg", "eye position, rightwards")
             upwards = shown.assign(eye_y=-shown.eye_y)
-            _panel(drawing, left + 275, top + 26, upwards, "eye_y", "elevation_deg", "eye position, upwards")
+            _panel(drawing, left + 282, top + 26, upwards, "eye_y", "elevation_deg", "eye position, upwards")
     legend = {"agrees with the fit": INLIER, "does not": OUTLIER, "the fit": INK}
     return drawing.svg(drawing.legend(40, -(-len(wearers) // 2) * HEIGHT, legend))
 
 
 def _panel(drawing: Drawing, left: float, top: float, looks: pd.DataFrame, eye: str, angle: str, label: str) -> None:
     target = f"target_{angle}"
-    x = Scale(looks[eye].min() - 0.03, looks[eye].max() + 0.03, left, left + 185)
+    x = Scale(looks[eye].min() - 0.03, looks[eye].max() + 0.03, left, left + 175)
     y = Scale(looks[target].min() - 3, looks[target].max() + 3, top + 135, top)
     axes(drawing, x, y, label, "°", ticks=4)
+    upright = f"translate({left - 36:.0f} {top + 67:.0f}) rotate(-90)"
+    drawing.text(0, 0, f"target's {angle.removesuffix('_deg')}", "middle", fill=MUTED, transform=upright)
     for colour, dots in ((OUTLIER, looks[~looks.inlier]), (INLIER, looks[looks.inlier])):
         path = "".join(f"M{x(across):.1f} {y(up):.1f}h0" for across, up in zip(dots[eye], dots[target], strict=True))
         drawing.add("path", d=path, stroke=colour, stroke_width=4, stroke_linecap="round", opacity=0.7)

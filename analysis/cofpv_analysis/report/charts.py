@@ -25,8 +25,9 @@ def gaze_shares(shares: pd.DataFrame, colours: dict[str, str]) -> str:
     bars = _bars(shares, "gazee")
     left = name_room([name for name, *_ in bars])
     y = _stack(drawing, left, WIDTH - left - 80, 4, bars, colours, named=True)
-    present = set(shares.gazee)
-    return drawing.svg(drawing.legend(left, y + 14, {name: colours[name] for name in colours if name in present}))
+    told = shares.groupby("gazee").seconds.count()
+    legend = {name if told[name] else f"{name} (unknown)": colours[name] for name in colours if name in told}
+    return drawing.svg(drawing.legend(left, y + 14, legend))
 
 
 def role_shares(shares: pd.DataFrame) -> str:
@@ -65,6 +66,7 @@ def mutual_gaze(pairs: pd.DataFrame) -> str:
             drawing.text(middle, y + height / 2, "unknown", "middle", fill=MUTED)
             continue
         episodes = f"{pair['count']} × {pair['mean_s']:.1f} s" if pair["count"] else "never"
+        episodes = "began earlier" if pair["seconds"] and not pair["count"] else episodes
         drawing.text(middle, y + 21, f"{pair['share']:.1%}", "middle", fill=ink, font_size="15", font_weight="bold")
         drawing.text(middle, y + 40, episodes, "middle", fill=ink, font_size="11")
     return drawing.svg(len(seconds) * height + 26)
@@ -90,7 +92,7 @@ def turn_gaze(table: pd.DataFrame) -> str:
 
 def _bars(shares: pd.DataFrame, part: str) -> list[Bar]:
     return [
-        (str(wearer), dict(zip(rows[part], rows.share, strict=True)) if known_s else {}, f"of {known_s:.0f} s")
+        (str(wearer), rows.set_index(part).share.dropna().to_dict(), f"of {known_s:.0f} s")
         for wearer, rows in shares.groupby("wearer", sort=False)
         for known_s in rows.known_s[:1]
     ]
@@ -113,7 +115,7 @@ def _stack(
             drawing.text(left - 8, middle, name, "end", left - 12)
         if not shares:
             drawing.box(left, y, width, BAR, "none", stroke="#c5cbd3", stroke_dasharray="3 3")
-            drawing.text(left + 8, middle, "no known gaze", fill=MUTED)
+            drawing.text(left + 8, middle, "not known", fill=MUTED)
         for part, share in shares.items():
             drawing.box(x, y, share * width, BAR, colours[part], f"{name} at {part}: {share:.1%}", stroke="#fff")
             labels = [f"{part} {share:.0%}"] * named + [f"{share:.0%}"]

@@ -72,7 +72,9 @@ def _panel(drawing: Drawing, x: float, y: float, size: float, cells: pd.DataFram
         drawing.add("image", x=x, y=y, width=size, height=size, **{"xlink:href": _picture(cells)})
     if robot_size_m is None:
         drawing.add("path", d=_FEATURES, transform=placed, stroke="#1f2933", stroke_width=0.5, opacity=0.4)
-    drawing.text(x + 6, y + 11, f"{cells.seconds.sum():.0f} s" if len(cells) else "no data", fill=MUTED, font_size="11")
+    mean_of = f", mean of {count}" if (count := cells.wearer.nunique()) > 1 else ""
+    seconds = f"{cells.seconds.sum() / count:.0f} s{mean_of}" if count else "no data"
+    drawing.text(x + 6, y + 11, seconds, fill=MUTED, font_size="11")
 
 
 def _picture(cells: pd.DataFrame) -> str:

@@ -12,6 +12,7 @@ MOST_STEPS = 1800  # two to a pixel
 MINUTES_FROM_S = 600
 MOST_MARKS = 1000  # of phases and of markers: one to a pixel
 ROW = 34
+UNHEARD = "#f0b8a8"
 
 
 def timeline_figure(frames: Frames, colours: dict[str, str]) -> str:
@@ -28,13 +29,21 @@ def timeline_figure(frames: Frames, colours: dict[str, str]) -> str:
         width = x(end_s) - x(start_s)
         drawing.box(x(start_s), 2, width, 20, "#e8eef5", name[:200], stroke="#fff")
         drawing.text(x(start_s) + 5, 12, name if width > 24 else "", room=width - 8)
+    unheard = ~frames.heard & frames.recorded
     for row, person in enumerate(frames.people):
         y = top + row * ROW
         drawing.text(x.start - 8, y + 12, people[row], "end", x.start - 12)
         if person < len(frames.gazee):
             _band(drawing, x, y, 19, frames.gazee[person], [colours[gazee] for gazee in result.gazees])
             drawing.box(x.start, y, x.end - x.start, 19, "none", stroke="#c5cbd3", stroke_width="0.5")
-        _band(drawing, x, y + 21, 4, frames.speaking[person].astype(np.int8), ["none", INK])
+        _band(
+            drawing,
+            x,
+            y + 21,
+            4,
+            np.where(unheard[person], 2, frames.speaking[person]).astype(np.int8),
+            ["none", INK, UNHEARD],
+        )
     pauses = frames.events("pause")
     for start_s, end_s in zip(pauses.start_s, pauses.end_s, strict=True):
         drawing.box(x(start_s), top, x(end_s) - x(start_s), bottom - top - 6, "#f3ecd9", "recording paused")
@@ -44,6 +53,7 @@ def timeline_figure(frames: Frames, colours: dict[str, str]) -> str:
     unit, unit_s = ("minutes", 60) if duration_s >= MINUTES_FROM_S else ("seconds", 1)
     x_axis(drawing, Scale(0, duration_s / unit_s, x.start, x.end), bottom, unit, 12)
     legend = colours | {"speaks ": INK} | ({"paused ": "#f3ecd9"} if len(pauses) else {})  # no id ends in a space
+    legend |= {"speech unknown ": UNHEARD} if unheard.any() else {}
     drawing.text(x.start - 8, bottom + 52, "at", "end", fill=MUTED)
     return drawing.svg(drawing.legend(x.start, bottom + 52, legend))
 

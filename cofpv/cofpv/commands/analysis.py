@@ -1,6 +1,7 @@
 """From a result to a paper: the report, a video, exports, agreement with coders, and consent."""
 
 import math
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -102,8 +103,12 @@ def evaluate(
     gaps_away: Annotated[bool, typer.Option("--gaps-away", help="Count time with no label as away.")] = False,
     fixations: Annotated[bool, typer.Option("--fixations", help="Compare only during fixations.")] = False,
     out: Annotated[Path | None, typer.Option(help="A new folder for the tables and the sweep's figure.")] = None,
+    with_corrections: Annotated[
+        bool, typer.Option("--with-corrections", help="Score the result as it is, with its corrections.")
+    ] = False,
 ) -> None:
     """Compare a result with coders' labels: confusion matrix, precision, recall, F, kappa and the best threshold."""
+    from cofpv.uncorrected import without_corrections
     from cofpv_analysis import evaluation
     from cofpv_analysis.agreement import Agreement
     from cofpv_analysis.frames import Frames
@@ -112,12 +117,20 @@ def evaluate(
     from cofpv_protocol.labels import LabelMap, read_spans
 
     result = open_result(folder)
-    spans = read_spans(labels, result.summary.setup, LabelMap.from_options(tier or (), value or (), offset))
-    agreement = Agreement(Frames(result), spans, gaps_away, fixations)
-    print(evaluation.describe(agreement))
-    if out:
-        with drafted(out, overwrite=False) as draft:
-            evaluation.save(agreement, draft)
+    label_map = LabelMap.from_options(tier or (), value or (), offset)
+    spans = read_spans(labels, result.summary.setup, label_map, duration_s=result.summary.duration_s)
+    if count := result.account.corrections:
+        print(
+            f"The result's {count} correction{'s are' if count > 1 else ' is'} scored as the method's own.\n"
+            if with_corrections
+            else f"Scored without the result's {count} correction{'s' * (count > 1)}; --with-corrections keeps them.\n"
+        )
+    with nullcontext(result) if with_corrections else without_corrections(result) as scored:
+        agreement = Agreement(Frames(scored), spans, gaps_away, fixations)
+        print(evaluation.describe(agreement))
+        if out:
+            with drafted(out, overwrite=False) as draft:
+                evaluation.save(agreement, draft)
 
 
 @app.command()

@@ -7,18 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from cofpv_hub import feeds
+from cofpv_hub.offline import corrections
 from cofpv_hub.offline.folder import spare
+from cofpv_hub.offline.identity import COLLECTED_COMMANDS, session_id
 from cofpv_nodes.workers import Workers, usable_cores
-from cofpv_protocol.corrections import load_corrections
 from cofpv_protocol.labels import LabelMap, read_looks
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper
 from cofpv_protocol.messages.commands import LabelLook
+from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.messages.setup import Setup, Snapshot
 from cofpv_protocol.recording import Recording
-from cofpv_protocol.session import load_session
+from cofpv_protocol.result_folder import RECORDING
+from cofpv_protocol.session import FILE_NAME, load_session
+from cofpv_protocol.topics import COMMANDS
 
 Progress = Callable[[str, float], None]  # a stage's name, and how much of it is done
-COLLECTED_COMMANDS = "commands.mcap"  # what was told to the live session whose media `cofpv collect` gathered
+FINDING_LETTERS = 1000  # a message holds 4096 bytes of text
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Options:
     held_out: Path | None = None  # labelled looks that only measure the accuracy
     progress: Progress = lambda stage, share: None
     label_map: LabelMap = field(default_factory=LabelMap)  # for both files of labels
+    corrections: bool = True  # False applies none, and takes out those that a recording holds
 
 
 @dataclass(frozen=True)
@@ -37,40 +42,56 @@ class Source:
     inputs: Callable[[], feeds.Inputs]  # all but the setup; can be called again
     end_ns: int
     losses: Callable[[], tuple[str, ...]]  # what its data lack, once they have been read, for the new recording
-    notes: Callable[[], tuple[str, ...]]  # the same for the user, with the labels that were left out
+    notes: Callable[[], tuple[str, ...]]  # the same for the user
+
+
+def recording_in(source: Path) -> Path:
+    """A result folder stands for its recording. Anything else stands for itself."""
+    is_result = (source / RECORDING).is_file() and not (source / FILE_NAME).exists()
+    return source / RECORDING if is_result else source
 
 
 def is_recording(source: Path) -> bool:
-    return source.suffix.lower() == ".mcap"
+    return recording_in(source).suffix.lower() == ".mcap"
 
 
 def open_source(source: Path, draft: Path, options: Options, hindsight: bool) -> Source:
     """Media are measured now, into files under `draft`, which lies in the result folder."""
+    spare(source := recording_in(source), draft.parent)
     return _recorded(source, draft, options, hindsight) if is_recording(source) else _filmed(source, draft, options)
 
 
 def _recorded(path: Path, draft: Path, options: Options, hindsight: bool) -> Source:
     recording = Recording(path)
     setup = replace(recording.setup, method=replace(recording.setup.method, **options.method))
-    told, left_out = _told(path.parent, draft.parent, setup, options)
-    told = _within(told, recording.end_ns)
+    corrected = corrections.for_recording(recording, options.corrections)
+    if labels := _labels(draft.parent, setup, options):
+        held = {each.body for each in recording.messages("input", kinds=[LabelLook, Finding])}
+        labels = [each for each in labels if each.body not in held]
+    told = _in_order([*corrected.told, *labels], recording.end_ns)
     read = feeds.with_hindsight if hindsight else feeds.as_recorded
 
     def inputs() -> feeds.Inputs:
-        if setup == recording.setup:
-            return read(recording, told)
-        # A snapshot would bring back the method under which it was taken.
-        return (each for each in read(recording, told) if not isinstance(each.body, Snapshot))
+        messages = read(recording, told)
+        if setup != recording.setup or corrected.taken_out:
+            # A snapshot would bring back the method and the corrections under which it was taken.
+            messages = (each for each in messages if not isinstance(each.body, Snapshot))
+        return corrected.applied_to(messages)
 
-    return Source(setup, inputs, recording.end_ns, lambda: recording.losses, lambda: (*recording.damage, *left_out))
+    def notes() -> tuple[str, ...]:
+        return (*recording.damage, *corrected.notes)
+
+    return Source(setup, inputs, recording.end_ns, lambda: recording.losses, notes)
 
 
 def _filmed(path: Path, draft: Path, options: Options) -> Source:
     session = load_session(path)
-    setup = replace(session.setup(), method=replace(session.setup().method, **options.method))
+    method = replace(session.setup().method, **options.method)
+    setup = replace(session.setup(), method=method, session_id=session_id(session))
     if session.looks and not options.looks:
         options = replace(options, looks=session.folder / session.looks)
-    told, left_out = _told(session.folder, draft.parent, setup, options)
+    corrected = corrections.from_file(session.folder, setup, corrections.BESIDE_SESSION) if options.corrections else []
+    told = [*_labels(draft.parent, setup, options), *_collected(session.folder, options)]
     with Workers() as workers:
         workers.load("cofpv_nodes.footage", min(usable_cores(), len(session.wearers)))
         from cofpv_nodes.footage import Footage  # here, so that a recording opens without the video libraries
@@ -80,33 +101,41 @@ def _filmed(path: Path, draft: Path, options: Options) -> Source:
         options.progress("Checking and aligning the files", 1)
         footage.measure(draft, lambda share: options.progress("Finding eyes and faces", share))
     end_ns, stamp = round(footage.duration_s * SECOND_NS), Stamper(HUB, "file")
-    told, timings = _within(told, end_ns), [stamp(0, timing) for timing in footage.timings]
+    told = _in_order([*corrections.until(end_ns, corrected), *told], end_ns)
+    first = [stamp(0, each) for each in (*footage.timings, *footage.findings)]
     return Source(
         setup,
-        lambda: feeds.on_session_time(chain(timings, feeds.merged(footage.messages(draft), told))),
+        lambda: feeds.on_session_time(chain(first, feeds.merged(footage.messages(draft), told))),
         end_ns,
         lambda: tuple(note.removesuffix(".") for note in footage.notes),
-        lambda: (*footage.notes, *left_out),
+        lambda: footage.notes,
     )
 
 
-def _told(folder: Path, out: Path, setup: Setup, options: Options) -> tuple[list[Message[Any]], list[str]]:
-    """The corrections and labels that go with a session, as commands in order; and the labels that were left out."""
-    commands: list[tuple[int, Any]] = [*load_corrections(folder, setup)]
-    left_out = []
+def _labels(out: Path, setup: Setup, options: Options) -> list[Message[Any]]:
+    """The labelled looks, and what was left out of their files."""
+    stamp, told = Stamper(HUB, "file"), list[Message[Any]]()
     for path, held_out in ((options.looks, False), (options.held_out, True)):
         if path is not None:
             spare(path, out)
             looks, problems = read_looks(path, setup, options.label_map, held_out)
-            commands += [(max(look.start_ns, 0), look) for look in looks]
-            left_out += problems
-    if (folder / COLLECTED_COMMANDS).is_file():
-        commands += [(each.time_ns, each.body) for each in Recording(folder / COLLECTED_COMMANDS).messages("input")]
-    stamp = Stamper(HUB, "file")
-    return [stamp(*command) for command in sorted(commands, key=lambda command: command[0])], left_out
+            told += [stamp(max(look.start_ns, 0), look) for look in looks]
+            told += [stamp(0, Finding(problem[:FINDING_LETTERS], effect="left_out")) for problem in problems]
+    return told
 
 
-def _within(told: list[Message[Any]], end_ns: int) -> list[Message[Any]]:
+def _collected(folder: Path, options: Options) -> list[Message[Any]]:
+    if not (folder / COLLECTED_COMMANDS).is_file():
+        return []
+    stamp = Stamper(HUB, "collected")
+    return [
+        stamp(each.time_ns, each.body)
+        for each in Recording(folder / COLLECTED_COMMANDS).messages("input", kinds=COMMANDS.values())
+        if options.corrections or not isinstance(each.body, corrections.Correction)
+    ]
+
+
+def _in_order(told: list[Message[Any]], end_ns: int) -> list[Message[Any]]:
     """A label from after the end is given at the start: it must not prolong the session, and the engine names it."""
     early = (replace(m, time_ns=0) if m.time_ns >= end_ns and isinstance(m.body, LabelLook) else m for m in told)
     return sorted(early, key=lambda message: message.time_ns)

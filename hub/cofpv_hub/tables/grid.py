@@ -4,9 +4,11 @@ from collections import deque
 from typing import Generic, TypeVar
 
 from cofpv_calib.angles import azimuth_elevation_deg
+from cofpv_protocol.account.sensors import FRAME_REACH_S
+from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.results import UNKNOWN, Faces, Gaze
 
-REACH_NS = 75_000_000  # a sample answers for a moment this near: enough for 15 frames a second, or one lost frame
+REACH_NS = round(FRAME_REACH_S * SECOND_NS)
 SAME_NS = 1_000_000
 
 T = TypeVar("T")
@@ -36,13 +38,13 @@ class Samples(Generic[T]):
         return near[1], far[1], off_ns / span_ns if between else 0.0
 
 
-def gaze_cells(around: tuple[Gaze, Gaze, float] | None, speaking: bool, cells: dict[str, str]) -> str:
+def gaze_cells(around: tuple[Gaze, Gaze, float] | None, speaking: str, cells: dict[str, str]) -> str:
     """A row of gaze.csv, from `x_px` on."""
     if around is None:
-        return f",,{UNKNOWN},{speaking:d},0,,,,,,,"
+        return f",,{UNKNOWN},{speaking},0,,,,,,,"
     gaze, other, weight = around
     if gaze.point_px is None or gaze.direction is None:
-        return f",,{cells[gaze.gazee]},{speaking:d},0,,,,,,,"
+        return f",,{cells[gaze.gazee]},{speaking},0,,,,,,,"
     (x_px, y_px), (azimuth, elevation) = gaze.point_px, azimuth_elevation_deg(gaze.direction)
     if weight and other.point_px and other.direction:
         other_azimuth, other_elevation = azimuth_elevation_deg(other.direction)
@@ -55,7 +57,7 @@ def gaze_cells(around: tuple[Gaze, Gaze, float] | None, speaking: bool, cells: d
     if gaze.nearest is not None and gaze.offset_m is not None:
         nearest = f"{cells[gaze.nearest]},{gaze.nearest_deg:.2f},{gaze.offset_m[0]:.3f},{gaze.offset_m[1]:.3f}"
     return (
-        f"{x_px:.1f},{y_px:.1f},{cells[gaze.gazee]},{speaking:d},{gaze.fixating:d},"
+        f"{x_px:.1f},{y_px:.1f},{cells[gaze.gazee]},{speaking},{gaze.fixating:d},"
         f"{azimuth:.2f},{elevation:.2f},{gaze.error_deg:.2f},{nearest}"
     )
 

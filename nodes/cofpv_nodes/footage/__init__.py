@@ -16,6 +16,7 @@ from cofpv_nodes.media.audio import sound_track
 from cofpv_nodes.workers import Job, Report, Workers, usable_cores
 from cofpv_protocol.messages import Message
 from cofpv_protocol.messages.measurements import Measurement
+from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.session import Session
 from cofpv_protocol.session.participants import SENSORS
 from cofpv_vision.networks import models_folder
@@ -56,6 +57,7 @@ class Footage:
         self.duration_s = max(self._ends_s)
         lacks = [note for watched in self._watched.values() for note in watched.notes]
         self.notes = (*alignment.notes, *lacks, *self._coverage_notes())  # `measure` adds the damage that it finds
+        self.findings: list[Finding] = []  # of checks on the files, for the session's account
 
     def measure(self, spool: Path, progress: Callable[[float], None] = lambda share: None) -> None:
         """Run vision on every core, into files under `spool`. `progress` is told the share that is done."""

@@ -1,0 +1,204 @@
+"""The one account of a session: what was observed, what was applied or refused, and what the calibration rested on.
+
+It is kept from the engine's inputs and outputs. The terminal, summary.json, the report, the methods paragraph and a
+batch all show the `Summary` that it gives, and work out none of it again.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, get_args
+
+from cofpv_protocol.account.calibration import CalibrationHistory
+from cofpv_protocol.account.commands import CommandLog
+from cofpv_protocol.account.fitness import judged
+from cofpv_protocol.account.sensors import Sensors
+from cofpv_protocol.account.spans import Spans
+from cofpv_protocol.messages import SECOND_NS, Message
+from cofpv_protocol.messages.commands import Command, LabelLook, RobotGaze
+from cofpv_protocol.messages.measurements import AudioPower, Eyes, Scene
+from cofpv_protocol.messages.results import Calibration, Event, Faces, Finding, FittedLooks, Poses, Refusal, Speakers
+from cofpv_protocol.messages.setup import TICK_HZ, ClockEstimate, MediaTiming, Setup
+from cofpv_protocol.result_folder import Ground, Summary, WearerQuality
+
+PLACE_REACH_S = 0.5  # a place that is known at one moment answers for those this near
+WORKING_S = 0.5  # before a calibration's state, when its cameras' frames have surely arrived
+OTHERS_SPEECH_S = 5.0  # that a microphone must have missed before it counts as deaf
+MOST_SENTENCES = 200  # in one list
+# The note in a copy that release 0.1 redacted.
+LOOKS_COUNT_AS_AWAY = re.compile(r"(\d+) of \d+ wearers were removed, and looks at them count as away")
+
+
+class Account:
+    def __init__(self, setup: Setup, hindsight: bool) -> None:
+        self._setup, self._hindsight = setup, hindsight
+        wearers = [wearer.id for wearer in setup.wearers]
+        self.sensors = {name: Sensors() for name in wearers}
+        self.calibrations = {name: CalibrationHistory(name) for name in wearers}
+        # From the rows of the gaze table, for whoever writes or reads them to fill.
+        self.gazee_known = {name: Spans() for name in wearers}
+        self.speech_known = {name: Spans() for name in wearers}
+        self.speaking = {name: Spans() for name in wearers}
+        self._places = {name: Spans() for name in (*wearers, *(target.id for target in setup.targets))}
+        self._commands = CommandLog()
+        self._clocks: dict[str, ClockEstimate] = {}
+        self._clock_errors_s: dict[str, float] = {}
+        self._spans: dict[tuple[str, int], Event] = {}  # phases and pauses, by kind and start
+        self._paused = False
+        self._resumed: set[str] = set()  # wearers whose next calibration state is their first after a pause
+        self._speakers: set[str] = set()
+        self._indistinct: set[str] = set()
+        self._robots_with_gaze: set[str] = set()
+        self._told: dict[MediaTiming | Finding, None] = {}  # each once, in order
+        self._notes: dict[str, None] = {}
+
+    def add(self, message: Message[Any]) -> None:
+        """Each input, and then what the engine said to it."""
+        body, time_ns = message.body, message.time_ns
+        match body:
+            case AudioPower() | Eyes() | Scene():
+                clock = self._clocks.get(message.source)
+                if clock and clock.boot == message.boot and message.source in self.sensors:
+                    self.sensors[message.source].add(clock.to_session_ns(time_ns) / SECOND_NS, body)
+            case Faces():
+                self._placed(time_ns, (face.person for face in body.faces))
+            case Poses():
+                self._placed(time_ns, (pose.id for pose in body.poses))
+            case ClockEstimate():
+                self._clocks[body.node] = body
+                if body.error_ns:
+                    self._clock_errors_s[body.node] = body.error_ns / SECOND_NS
+            case Calibration():
+                self._calibrating(time_ns / SECOND_NS, body)
+            case FittedLooks():
+                self.calibrations[body.wearer].add_looks(body.looks)
+            case Event():
+                self._happening(body)
+            case Speakers():
+                self._indistinct.update(body.unknown)
+            case MediaTiming() | Finding():
+                self._told[body] = None
+            case Refusal():
+                self._commands.refuse(time_ns, body)
+            case _ if isinstance(body, Command):
+                self._commands.add(time_ns, body)
+                if isinstance(body, RobotGaze):
+                    self._robots_with_gaze.add(body.robot)
+
+    def note(self, text: str) -> None:
+        """Something that the data lack."""
+        self._notes[text] = None
+
+    def deaf(self) -> set[str]:
+        """The wearers whose microphone gave only steady noise, though there was speech to hear."""
+        speech = Spans(span for spans in self.speaking.values() for span in spans)
+        microphones = {name: each.microphone for name, each in self.sensors.items() if name not in self._speakers}
+        return {
+            name
+            for name, each in microphones.items()
+            if each.steady and (speech & each.heard).seconds > OTHERS_SPEECH_S
+        }
+
+    def summary(self, version: str, duration_s: float) -> Summary:
+        phases: dict[str, Spans] = defaultdict(Spans)
+        pauses = Spans()
+        for event in self._spans.values():
+            end_s = duration_s if event.end_ns is None else _row_s(event.end_ns)
+            (pauses if event.kind == "pause" else phases[event.text]).add(_row_s(event.start_ns), end_s)
+        recorded, deaf = Spans([(0, duration_s)]) - pauses, self.deaf()
+        wearers = {name: self._quality(name, recorded, name in deaf) for name in self.sensors}
+        outcome = self._commands.outcome(recorded, phases, lambda look: self._why_idle(look, wearers[look.wearer]))
+        findings = [told for told in self._told if isinstance(told, Finding)]
+        refused = _first([*(each.text for each in findings if each.effect == "left_out"), *outcome.refused])
+        counted_as_away = sum(int(found[1]) for note in self._notes if (found := LOOKS_COUNT_AS_AWAY.search(note)))
+        facts = Summary(
+            version,
+            self._hindsight,
+            duration_s,
+            self._setup,
+            tuple(wearers.values()),
+            timings=tuple(told for told in self._told if isinstance(told, MediaTiming)),
+            named_faces=tuple(outcome.named_faces),
+            corrected_gazees=tuple(outcome.corrected_gazees),
+            notes=(*_first([*(each.text for each in findings if each.effect != "left_out"), *self._notes]), *refused),
+            labelled_looks=outcome.labelled_looks,
+            recorded_s=recorded.seconds,
+            places=tuple(spans.coverage(name, recorded) for name, spans in self._places.items()),
+            robots_with_gaze=tuple(target.id for target in self._setup.targets if target.id in self._robots_with_gaze),
+            applied=_first(outcome.applied),
+            refused=refused,
+            findings=tuple(each for each in findings if each.effect != "left_out"),
+            withdrawn=max(self._setup.withdrawn, counted_as_away),
+            away_known=not counted_as_away,
+        )
+        return judged(facts, deaf, self._indistinct, self._speakers)
+
+    def _placed(self, time_ns: int, names: Iterable[str | None]) -> None:
+        time_s = time_ns / SECOND_NS
+        for name in names:
+            if name in self._places:
+                self._places[name].add(time_s - PLACE_REACH_S, time_s + PLACE_REACH_S)
+
+    def _calibrating(self, time_s: float, state: Calibration) -> None:
+        if not self._paused:
+            sensors, before_s = self.sensors[state.wearer], time_s - WORKING_S
+            working = before_s in sensors.eyes and (before_s in sensors.scene or self._has_no_helmet(state.wearer))
+            self.calibrations[state.wearer].add(state, working, state.wearer in self._resumed)
+            self._resumed.discard(state.wearer)
+
+    def _happening(self, event: Event) -> None:
+        if event.kind == "speech":
+            self._speakers.add(event.person)
+        elif event.kind in ("phase", "pause"):
+            self._spans[event.kind, event.start_ns] = event  # its end takes the place of its start
+        if event.kind == "pause":
+            self._paused = event.end_ns is None
+            self._resumed = set() if self._hindsight else set(self.sensors)  # hindsight has only what was recorded
+
+    def _has_no_helmet(self, name: str) -> bool:
+        return any(wearer.watched_by for wearer in self._setup.wearers if wearer.id == name)
+
+    def _quality(self, name: str, recorded: Spans, deaf: bool) -> WearerQuality:
+        sensors, history, known = self.sensors[name], self.calibrations[name], self.gazee_known[name]
+        delivered = {
+            "face": sensors.face,
+            "scene": sensors.scene,
+            "audio": Spans() if deaf else sensors.microphone.heard,
+        }
+        if self._has_no_helmet(name):
+            del delivered["scene"]
+        heard = Spans() if deaf else self.speech_known[name] & recorded
+        return WearerQuality(
+            history.overall,
+            sensors.eyes_found(recorded),
+            known.share_of(recorded),
+            self._clock_errors_s.get(name),
+            sensors=tuple(spans.coverage(sensor, recorded) for sensor, spans in delivered.items()),
+            calibrated=history.calibrated,
+            calibrated_on=tuple(ground for ground in get_args(Ground) if ground in history.grounds),
+            longest_unknown_s=max((end_s - start_s for start_s, end_s in recorded - known), default=0.0),
+            speech_known=heard.share_of(recorded),
+            speaking=self.speaking[name].share_of(heard) if heard.seconds else None,
+        )
+
+    def _why_idle(self, look: LabelLook, wearer: WearerQuality) -> str:
+        if not self._places[look.target].seconds:
+            return f"{look.target} was never seen or placed"
+        if wearer.calibration.error_deg is None:
+            return f"{wearer.id} was never calibrated"
+        if look.held_out:
+            return "" if wearer.calibration.accuracy_deg else "none covers a fixation with its target in view"
+        if self._setup.method.calibrate_from == "speech":
+            return 'calibrate_from is "speech"'
+        return "" if "labels" in wearer.calibrated_on else "too few cover a fixation with its target in view"
+
+
+def _row_s(time_ns: int) -> float:
+    """The time of the first row of the gaze table from this moment on, which tables give to the millisecond."""
+    return math.ceil((time_ns / SECOND_NS - 0.001) * TICK_HZ) / TICK_HZ
+
+
+def _first(sentences: list[str]) -> tuple[str, ...]:
+    more = len(sentences) - MOST_SENTENCES
+    return (*sentences[:MOST_SENTENCES], *[f"There are {more} more of these."] * (more > 0))

@@ -1,0 +1,61 @@
+"""One wearer's calibration over a whole session, from its states second by second."""
+
+from dataclasses import replace
+
+from cofpv_protocol.messages.results import Calibration, FittedLook
+from cofpv_protocol.result_folder import Ground
+
+
+class CalibrationHistory:
+    def __init__(self, wearer: str) -> None:
+        self.grounds: set[Ground] = set()
+        self.looks: list[FittedLook] = []
+        self._latest = self._telling = Calibration(wearer, "uncalibrated", 0.0, None, "needs more time")
+        self._fitted: Calibration | None = None
+        self._measured: Calibration | None = None
+        self._errors_deg: list[float] = []
+        self._states = 0
+        self._has_worked = False
+
+    def add(self, state: Calibration, working: bool, after_pause: bool) -> None:
+        """`working` says that the cameras saw what they should, so that what is missing lies elsewhere."""
+        before, self._latest = self._latest, state
+        self._states += 1
+        self._has_worked |= working
+        if (working or not self._has_worked) and (state.error_deg is not None or self._fitted is None):
+            self._telling = state
+        if state.error_deg is None:
+            return
+        if after_pause and before.error_deg is None:
+            self.grounds.add("pause")
+        if state.state != "frozen" or not self.grounds:  # a frozen fit learns nothing from the looks that it holds
+            self.grounds.update(state.rests_on)
+        self._errors_deg.append(state.error_deg)
+        self._fitted = state
+        if state.accuracy_deg:
+            self._measured = state
+
+    def add_looks(self, looks: tuple[FittedLook, ...]) -> None:
+        """A later fit's view of a look takes the place of an earlier one's."""
+        if looks:
+            self.looks = [look for look in self.looks if not looks[0].time_ns <= look.time_ns <= looks[-1].time_ns]
+            self.looks = sorted([*self.looks, *looks], key=lambda look: look.time_ns)
+
+    @property
+    def calibrated(self) -> float:
+        return len(self._errors_deg) / max(self._states, 1)
+
+    @property
+    def overall(self) -> Calibration:
+        if self._fitted is None:
+            return replace(self._latest, missing=self._telling.missing)
+        measured = self._measured or self._fitted
+        return replace(
+            self._fitted,
+            error_deg=sum(self._errors_deg) / len(self._errors_deg),
+            missing=self._telling.missing if self._telling.error_deg is not None else "",
+            looks=sum(look.inlier for look in self.looks),
+            accuracy_deg=measured.accuracy_deg,
+            precision_deg=measured.precision_deg,
+            rests_on=tuple(basis for basis in ("speech", "labels") if basis in self.grounds),
+        )

@@ -1,0 +1,115 @@
+"""Whether a wearer's data is fit to use, and what bears on the whole session: the account's conclusions, in words."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cofpv_protocol.result_folder import Coverage, Fitness, Summary, WearerQuality
+
+WHOLE = 0.9  # of the recorded time: cameras are started and stopped by hand, a few seconds apart
+GOOD_KNOWN, USABLE_KNOWN = 0.8, 0.25  # of the recorded time with a known gazee
+GOOD_ERROR_DEG = 3.0  # less than a head's radius at 2 m
+USABLE_ERROR_DEG = 5.0  # beyond this a gazee is a guess
+NAMED_GAPS = 3
+SENSOR_WORDS = {"face": "face camera", "scene": "scene camera", "audio": "microphone"}
+
+Reason = tuple[Fitness, str]
+
+
+def judged(summary: Summary, deaf: set[str], indistinct: set[str], speakers: set[str]) -> Summary:
+    """`deaf` have microphones that gave only noise, and `indistinct` voices that could not be told apart."""
+    wearers = []
+    for wearer in summary.wearers:
+        reasons = [
+            *_of_findings(summary, wearer.id),
+            *_of_sensors(summary, wearer, wearer.id in deaf),
+            *_of_calibration(wearer),
+        ]
+        if wearer.id in indistinct:
+            reasons.append(("limited", "The microphones could not tell the voices apart, so speech is unknown."))
+        if not summary.away_known:
+            reasons.append(("limited", "Looks at a withdrawn wearer cannot be told from looks away."))
+        grades = {grade for grade, _ in reasons}
+        fitness: Fitness = "unusable" if "unusable" in grades else "limited" if grades else "good"
+        wearers.append(replace(wearer, fitness=fitness, reasons=tuple(text for _, text in reasons)))
+    return replace(summary, wearers=tuple(wearers), warnings=tuple(_warnings(summary, speakers)))
+
+
+def _of_findings(summary: Summary, wearer: str) -> Iterator[Reason]:
+    for finding in summary.findings:
+        if finding.effect in ("doubt", "unusable") and wearer in (finding.wearers or (wearer,)):
+            yield "unusable" if finding.effect == "unusable" else "limited", finding.text
+
+
+def _of_sensors(summary: Summary, wearer: WearerQuality, deaf: bool) -> Iterator[Reason]:
+    if wearer.sensors and not deaf and not any(sensor.share for sensor in wearer.sensors):
+        yield "unusable", "Never joined: no sensor gave anything."
+        return
+    fixed = any(each.watched_by for each in summary.setup.wearers if each.id == wearer.id)
+    for sensor in wearer.sensors:
+        name = "camera" if fixed and sensor.name == "face" else SENSOR_WORDS[sensor.name]
+        so = ", so speech is unknown" if sensor.name == "audio" else ""
+        if sensor.name == "audio" and deaf:
+            yield "limited", f"The {name} gave only steady noise while others spoke{so}."
+        elif sensor.share < WHOLE:
+            yield "limited", f"The {name} gave nothing{_when(sensor)}{so}{' then' * bool(so and sensor.share)}."
+    filmed = next((sensor.share for sensor in wearer.sensors if sensor.name == "face"), 1.0)
+    if wearer.eyes_found < WHOLE * filmed:
+        yield "limited", f"The eyes were found in only {wearer.eyes_found / filmed:.0%} of the frames."
+
+
+def _of_calibration(wearer: WearerQuality) -> Iterator[Reason]:
+    calibration = wearer.calibration
+    if calibration.error_deg is None:
+        if not wearer.sensors or any(sensor.share for sensor in wearer.sensors):
+            yield "unusable", f"Never calibrated: {calibration.missing.removesuffix('.') or 'needs more time'}."
+        return
+    if wearer.gaze_known < GOOD_KNOWN:
+        cause = f", and calibrated for {wearer.calibrated:.0%}" if wearer.calibrated < WHOLE else ""
+        grade: Fitness = "limited" if wearer.gaze_known >= USABLE_KNOWN else "unusable"
+        yield grade, f"The gazee is known for only {wearer.gaze_known:.0%} of the time{cause}."
+    for kind, error_deg in (("estimated", calibration.error_deg), ("measured", max(calibration.accuracy_deg or (0,)))):
+        if error_deg > GOOD_ERROR_DEG:
+            yield "limited" if error_deg <= USABLE_ERROR_DEG else "unusable", f"The {kind} error is {error_deg:.1f}°."
+
+
+def _warnings(summary: Summary, speakers: set[str]) -> Iterator[str]:
+    setup = summary.setup
+    if not speakers & {wearer.id for wearer in summary.wearers}:
+        heard = any(wearer.speech_known for wearer in summary.wearers)
+        yield (
+            "No speech was detected in any microphone. If people spoke, check the sound."
+            if heard
+            else "Who spoke is unknown throughout, so there are no figures for speaking, listening or turns."
+        )
+    targets = {target.id: target for target in setup.targets}
+    for place in summary.places:
+        target = targets.get(place.name)
+        if not place.share:
+            cause = "was never seen or placed"
+            if target is not None:
+                cause = (
+                    "has no tag and was never placed"
+                    if target.tag is None
+                    else f"was never found by its tag {target.tag}"
+                )
+            yield f"{place.name} {cause}, so looks at {place.name} are unknown. Any that there were count as away."
+        elif place.share < WHOLE and target is not None:
+            yield f"The place of {place.name} was not known{_when(place)}. Looks at it then count as away."
+    for robot in (target.id for target in setup.targets if target.kind == "robot"):
+        if robot not in speakers:
+            yield f"The robot {robot} reported no speech."
+        if robot not in summary.robots_with_gaze:
+            yield f"The robot {robot} never reported its gaze, so mutual gaze with it is unknown."
+    if count := summary.withdrawn:
+        who = f"{count} wearer{'s were' if count > 1 else ' was'} withdrawn"
+        yield f"{who}. Their speech is gone, so the time in which the others listened to them counts as silence."
+    yield from (each.text for each in summary.findings if each.effect in ("doubt", "unusable") and not each.wearers)
+
+
+def _when(coverage: Coverage) -> str:
+    if not coverage.share:
+        return ""
+    longest = sorted(sorted(coverage.gaps_s, key=lambda gap: gap[0] - gap[1])[:NAMED_GAPS])
+    gaps = [f"{start_s:.0f} s to {end_s:.0f} s" for start_s, end_s in longest]
+    gaps += [f"{len(coverage.gaps_s) - NAMED_GAPS} more gaps"] * (len(coverage.gaps_s) > NAMED_GAPS)
+    return f" for {1 - coverage.share:.0%} of the time" + (f" ({', '.join(gaps)})" if gaps else "")
