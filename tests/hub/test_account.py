@@ -20,7 +20,7 @@ from cofpv_hub.engine import Engine
 from cofpv_hub.tables import ResultTables
 from cofpv_protocol.messages import HUB, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower
-from cofpv_protocol.messages.results import Calibration, Finding, Speakers
+from cofpv_protocol.messages.results import Calibration, Finding
 from cofpv_protocol.messages.setup import Stop, TargetSetup, WearerSetup
 from cofpv_protocol.recording import RecordingWriter
 from cofpv_sim.scenario import GuidedLook, Scenario
@@ -32,14 +32,14 @@ MARKERS = ["one\rtwo", "\r=1", "a\x0bb\x0cc\x1ed\x85e\u2028f", "two\r\nlines", "
 EXCHANGED = Finding("A's and B's microphones were exchanged, and have been put back.", ("A", "B"), "mended")
 
 
-def result_of(run, folder, hindsight=True, amend=lambda message: message):
+def result_of(run, folder, hindsight=True):
     """The folder that `analyze` or `replay` would write, from an engine in this process."""
     survey = Engine(run.setup, survey=True)
     feed(survey, run.inputs if hindsight else ())
     engine = Engine(run.setup, survey.hindsight() if hindsight else None)
     with RecordingWriter(folder / "session.mcap") as writer, ResultTables(folder, run.setup, hindsight) as tables:
         for told in (Stamper(HUB, "file")(0, run.setup), *run.inputs):
-            for message in (told, *map(amend, engine.feed(told))):
+            for message in (told, *engine.feed(told)):
                 writer.write(message, "input" if message is told else "output")
                 tables.add(message)
     return open_result(folder)
@@ -167,12 +167,17 @@ def test_a_microphone_that_gives_silence_or_hiss_leaves_speech_unknown(tmp_path)
 
 
 def test_voices_that_cannot_be_told_apart_leave_speech_unknown(tmp_path):
-    def amend(message):
-        return replace(message, body=Speakers((), ("A", "B", "C"))) if isinstance(message.body, Speakers) else message
-
-    result = result_of(Run(replace(TRIO, seconds=4)), tmp_path, amend=amend)
-    assert not result.gaze.query("time_s > 3").speaking_known.any()
-    assert all("could not tell the voices apart" in " ".join(each.reasons) for each in result.summary.wearers)
+    run = Run(replace(TRIO, seconds=30))
+    one_microphone = {each.time_ns: each.body for each in run.inputs if isinstance(each.body, AudioPower)}
+    run.inputs = [
+        replace(each, body=one_microphone[each.time_ns]) if isinstance(each.body, AudioPower) else each
+        for each in run.inputs
+    ]
+    result = result_of(run, tmp_path, hindsight=False)
+    assert not result.gaze.speaking_known.any() and "speech" not in set(result.events.kind)
+    for wearer in result.summary.wearers:
+        assert wearer.speaking is None and "tell the voices apart, so speech is unknown." in " ".join(wearer.reasons)
+        assert wearer.calibration.error_deg or "cannot tell the voices apart" in wearer.calibration.missing
 
 
 def test_a_silent_session_is_said_to_rest_on_labels_alone(tmp_path):

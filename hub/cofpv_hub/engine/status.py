@@ -50,7 +50,7 @@ class Circumstances:
         if cast.setup.method.calibrate_from == "labels":
             return ""
         others = [number for number in range(len(cast)) if number != view.wearer]
-        if set(others) & getattr(self.floor, "indistinct", set()):
+        if self.floor.indistinct:
             return (
                 "the microphones cannot tell the voices apart: move each nearer to its wearer's mouth, or label looks"
             )
@@ -70,11 +70,11 @@ def status(
     view: View,
     gazer: Gazer,
     calibration: LearnedCalibration | KnownCalibration,
-    circumstances: Circumstances | None = None,
+    circumstances: Circumstances,
 ) -> Calibration:
     name, verdict = view.cast.ids[view.wearer], calibration.verdict(now_s)
     could_not_help = verdict.map is not None and len(view.cast) == 2  # a pair has no speaker on another side
-    obstacle = circumstances.obstacle(now_s, view, calibration.looks) if circumstances and verdict.map is None else ""
+    obstacle = circumstances.obstacle(now_s, view, calibration.looks) if verdict.map is None else ""
     missing = _fault(now_s, view, gazer) or obstacle or ("" if could_not_help else verdict.missing)
     if verdict.map is None and calibration.frozen:
         return Calibration(name, "frozen", verdict.progress, None, "was frozen before it was calibrated: unfreeze it")
@@ -91,7 +91,7 @@ def status(
     if progress < 1 and not calibration.frozen:
         state, missing = "recalibrating", missing or "the helmet has moved: needs more looks at a speaker"
     accuracy, precision = [_point(each) for each in held_out_deg(calibration.looks, verdict.map) or ()] or (None, None)
-    looks = circumstances.script.outside_excluded(calibration.looks) if circumstances else calibration.looks
+    looks = circumstances.script.outside_excluded(calibration.looks)
     error_deg, rests_on = eye_map.error_deg(slip_m), _rests_on(looks, view.cast.setup.method.calibrate_from)
     return Calibration(
         name, state, min(progress, 1.0), error_deg, missing, verdict.looks, accuracy, precision, rests_on

@@ -20,6 +20,7 @@ from cofpv_protocol.result_folder import COLUMNS, SUMMARY, Summary, to_cell
 WAIT_NS = 3 * SECOND_NS // 2  # before a row is written: the engine takes nothing older
 UNSETTLED_NS = SECOND_NS // 10  # the very last rows would depend on where a causal run was stopped
 LONGEST_GAP_ROWS = 3600 * TICK_HZ  # a longer break in the ticks is left out, not filled with `unknown`
+OF_SPEECH = ("speech", "speaker_gaze")
 NEEDS_QUOTES = re.compile('[,"\\x00-\\x1f\\x85\\u2028\\u2029]')  # with all that some reader takes for the end of a line
 
 
@@ -75,7 +76,9 @@ class ResultTables:
     def __exit__(self, failure: object, *_: object) -> None:
         with self._stack:
             self._write_rows(self._now_ns - (0 if self._hindsight else UNSETTLED_NS))
-            for event in sorted(self._events, key=lambda event: (event.start_ns, event.number)):
+            unheard = self._account.unheard()
+            events = (each for each in self._events if each.kind not in OF_SPEECH or each.person not in unheard)
+            for event in sorted(events, key=lambda event: (event.start_ns, event.number)):
                 times = _seconds(event.start_ns), _seconds(event.end_ns or 0)
                 self._write("events", event.kind, *times, *map(_text, (event.person, event.other, event.text)))
             for wearer, history in self._account.calibrations.items():
@@ -85,8 +88,8 @@ class ResultTables:
                     who = _text(wearer), _text(look.target)
                     self._write("looks", _seconds(look.time_ns), *who, *eye, *angles, f"{look.inlier:d}")
         if failure is None:
-            if deaf := self._account.deaf():
-                _blank_speaking(self._folder / "gaze.csv", deaf)
+            if unheard:
+                _blank_speaking(self._folder / "gaze.csv", unheard)
             text = json.dumps(asdict(self.summary), indent=1, ensure_ascii=False)
             (self._folder / SUMMARY).write_text(text, encoding="utf-8")
 
@@ -126,7 +129,7 @@ class ResultTables:
 
 
 def _blank_speaking(path: Path, wearers: set[str]) -> None:
-    """Only the whole session shows that a microphone was deaf, and by then its wearer's rows say 0."""
+    """These wearers' rows were written before it was clear that they could not be heard."""
     cells, draft = {to_cell(wearer) for wearer in wearers}, path.with_suffix(".tmp")
     who, speaking = map(COLUMNS["gaze"].index, ("wearer", "speaking"))
     with path.open(encoding="utf-8", newline="") as old, draft.open("w", encoding="utf-8", newline="") as new:

@@ -25,6 +25,7 @@ from cofpv_protocol.result_folder import Ground, Summary, WearerQuality
 PLACE_REACH_S = 0.5  # a place that is known at one moment answers for those this near
 WORKING_S = 0.5  # before a calibration's state, when its cameras' frames have surely arrived
 OTHERS_SPEECH_S = 5.0  # that a microphone must have missed before it counts as deaf
+VOICES_TRIAL_S = 60.0  # voices that prove alike this early, and stay so, were not told apart before either
 MOST_SENTENCES = 200  # in one list
 # The note in a copy that release 0.1 redacted.
 LOOKS_COUNT_AS_AWAY = re.compile(r"(\d+) of \d+ wearers were removed, and looks at them count as away")
@@ -48,7 +49,8 @@ class Account:
         self._paused = False
         self._resumed: set[str] = set()  # wearers whose next calibration state is their first after a pause
         self._speakers: set[str] = set()
-        self._indistinct: set[str] = set()
+        self._indistinct: set[str] = set()  # at any time
+        self._indistinct_now: tuple[str, ...] = ()
         self._robots_with_gaze: set[str] = set()
         self._told: dict[MediaTiming | Finding, None] = {}  # each once, in order
         self._notes: dict[str, None] = {}
@@ -77,6 +79,7 @@ class Account:
                 self._happening(body)
             case Speakers():
                 self._indistinct.update(body.unknown)
+                self._indistinct_now = body.unknown
             case MediaTiming() | Finding():
                 self._told[body] = None
             case Refusal():
@@ -90,7 +93,12 @@ class Account:
         """Something that the data lack."""
         self._notes[text] = None
 
-    def deaf(self) -> set[str]:
+    def unheard(self) -> set[str]:
+        """The wearers of whom only the whole session shows that their speech was never known."""
+        untried = {name for name in self._indistinct_now if self.speech_known[name].seconds < VOICES_TRIAL_S}
+        return self._deaf() | untried
+
+    def _deaf(self) -> set[str]:
         """The wearers whose microphone gave only steady noise, though there was speech to hear."""
         speech = Spans(span for spans in self.speaking.values() for span in spans)
         microphones = {name: each.microphone for name, each in self.sensors.items() if name not in self._speakers}
@@ -106,7 +114,7 @@ class Account:
         for event in self._spans.values():
             end_s = duration_s if event.end_ns is None else _row_s(event.end_ns)
             (pauses if event.kind == "pause" else phases[event.text]).add(_row_s(event.start_ns), end_s)
-        recorded, deaf = Spans([(0, duration_s)]) - pauses, self.deaf()
+        recorded, deaf = Spans([(0, duration_s)]) - pauses, self._deaf()
         wearers = {name: self._quality(name, recorded, name in deaf) for name in self.sensors}
         outcome = self._commands.outcome(recorded, phases, lambda look: self._why_idle(look, wearers[look.wearer]))
         findings = [told for told in self._told if isinstance(told, Finding)]
@@ -132,7 +140,7 @@ class Account:
             withdrawn=max(self._setup.withdrawn, counted_as_away),
             away_known=not counted_as_away,
         )
-        return judged(facts, deaf, self._indistinct, self._speakers)
+        return judged(facts, deaf, self._indistinct, self._speakers - self.unheard())
 
     def _placed(self, time_ns: int, names: Iterable[str | None]) -> None:
         time_s = time_ns / SECOND_NS
@@ -168,7 +176,7 @@ class Account:
         }
         if self._has_no_helmet(name):
             del delivered["scene"]
-        heard = Spans() if deaf else self.speech_known[name] & recorded
+        heard = Spans() if name in self.unheard() else self.speech_known[name] & recorded
         return WearerQuality(
             history.overall,
             sensors.eyes_found(recorded),

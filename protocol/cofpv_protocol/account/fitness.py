@@ -24,10 +24,14 @@ def judged(summary: Summary, deaf: set[str], indistinct: set[str], speakers: set
             *_of_sensors(summary, wearer, wearer.id in deaf),
             *_of_calibration(wearer),
         ]
-        if wearer.id in indistinct:
-            reasons.append(("limited", "The microphones could not tell the voices apart, so speech is unknown."))
+        if wearer.id in indistinct and wearer.speech_known < WHOLE:
+            part = f" for {1 - wearer.speech_known:.0%} of the time" if wearer.speech_known else ""
+            reasons.append(("limited", f"The microphones could not tell the voices apart, so speech is unknown{part}."))
+            if not wearer.speech_known and "speech" in wearer.calibrated_on:
+                reasons.append(("limited", "The calibration rests on guesses at who spoke, and may be wrong."))
         if not summary.away_known:
             reasons.append(("limited", "Looks at a withdrawn wearer cannot be told from looks away."))
+        reasons.sort(key=lambda reason: reason[0] != "unusable")
         grades = {grade for grade, _ in reasons}
         fitness: Fitness = "unusable" if "unusable" in grades else "limited" if grades else "good"
         wearers.append(replace(wearer, fitness=fitness, reasons=tuple(text for _, text in reasons)))
@@ -45,13 +49,17 @@ def _of_sensors(summary: Summary, wearer: WearerQuality, deaf: bool) -> Iterator
         yield "unusable", "Never joined: no sensor gave anything."
         return
     fixed = any(each.watched_by for each in summary.setup.wearers if each.id == wearer.id)
+    lacking: dict[str, list[str]] = {}  # sensors that failed together are named together
     for sensor in wearer.sensors:
-        name = "camera" if fixed and sensor.name == "face" else SENSOR_WORDS[sensor.name]
-        so = ", so speech is unknown" if sensor.name == "audio" else ""
         if sensor.name == "audio" and deaf:
-            yield "limited", f"The {name} gave only steady noise while others spoke{so}."
+            yield "limited", "The microphone gave only steady noise while others spoke, so speech is unknown."
         elif sensor.share < WHOLE:
-            yield "limited", f"The {name} gave nothing{_when(sensor)}{so}{' then' * bool(so and sensor.share)}."
+            name = "camera" if fixed and sensor.name == "face" else SENSOR_WORDS[sensor.name]
+            lacking.setdefault(_when(sensor), []).append(name)
+    for when, (*others, last) in lacking.items():
+        names = f"{', '.join(others)} and {last}" if others else last
+        so = f", so speech is unknown{' then' * bool(when)}" if last == SENSOR_WORDS["audio"] else ""
+        yield "limited", f"The {names} gave nothing{when}{so}."
     filmed = next((sensor.share for sensor in wearer.sensors if sensor.name == "face"), 1.0)
     if wearer.eyes_found < WHOLE * filmed:
         yield "limited", f"The eyes were found in only {wearer.eyes_found / filmed:.0%} of the frames."
