@@ -45,6 +45,8 @@ def as_recorded(recording: Recording, notes: list[Message[Any]]) -> Inputs:
     """What the engine was fed, as it was fed, with `notes` at their times and a stop if the recording was cut short."""
     pending, now_ns, last = notes[::-1], 0, None
     for message in recording.messages("input"):
+        if message.source == HUB and not recording.believes(message):
+            continue
         if isinstance(message.body, Tick):
             now_ns = message.time_ns
             while pending and pending[-1].time_ns <= now_ns:
@@ -58,11 +60,15 @@ def as_recorded(recording: Recording, notes: list[Message[Any]]) -> Inputs:
 def with_hindsight(recording: Recording, notes: list[Message[Any]]) -> Inputs:
     """Everything in a recording, late data too, in the order in which it happened and by the best clocks."""
     clocks = _Clocks(recording)
+
+    def retimed(messages: Iterable[Message[Any]]) -> Inputs:
+        return filter(recording.believes, clocks.retimed(messages))
+
     # Late data can be minutes out of order, so it is sorted in memory, packed.
-    late = [(each.time_ns, CODEC.encode(each)) for each in clocks.retimed(recording.messages("late"))]
+    late = [(each.time_ns, CODEC.encode(each)) for each in retimed(recording.messages("late"))]
     late.sort(key=itemgetter(0))
     live = (each for each in recording.messages("input") if _happened(each.body))
-    everything = merged(_sorted(clocks.retimed(live)), (CODEC.decode(packed) for _, packed in late), notes)
+    everything = merged(_sorted(retimed(live)), (CODEC.decode(packed) for _, packed in late), notes)
     return on_session_time(_once(everything) if late else everything)
 
 

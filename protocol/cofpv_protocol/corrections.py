@@ -62,8 +62,8 @@ class _Gazee(Table):
 
 
 class _Corrections(Table):
-    face: tuple[_Face, ...] = ()
-    gazee: tuple[_Gazee, ...] = ()
+    face: tuple[_Face, ...] = Field(default=(), fail_fast=True)
+    gazee: tuple[_Gazee, ...] = Field(default=(), fail_fast=True)
 
 
 def load_corrections(folder: Path, setup: Setup) -> list[tuple[int, NameFace | CorrectGazee]]:

@@ -236,3 +236,9 @@ def test_a_damaged_file_gives_sound_spans_or_a_message(tmp_path_factory, content
     path = saved(tmp_path_factory.getbasetemp(), damaged, "fuzz.eaf" if content is EAF else "fuzz.csv")
     with suppress(CofpvError):
         assert all(0 <= start < end and who != target for who, target, start, end in spans(path))
+
+
+def test_labels_for_single_frames_calibrate_as_the_looks_that_they_make_up(tmp_path):
+    rows = [f"A,{'Zoë' if n < 2400 else 'screen'},{n / 30:.3f},{(n + 1) / 30:.3f}" for n in range(3000)]
+    looks, _ = read_looks(saved(tmp_path, "\n".join(["wearer,target,start,end", *rows])), SETUP)
+    assert looks == [LabelLook("A", "Zoë", 0, 80 * 10**9), LabelLook("A", "screen", 80 * 10**9, 100 * 10**9)]

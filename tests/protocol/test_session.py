@@ -43,6 +43,8 @@ SAVED = {
     "a number in quotes": CLEAN.replace("118.5", '"118.5"'),
     "an id that is a number": CLEAN.replace('"7"', "7"),
     "accents as macOS writes them": unicodedata.normalize("NFD", CLEAN),
+    "no-break and invisible spaces": CLEAN.replace(" = ", "\u00a0=\u202f\u200b").replace("\nface", "\n\u3000face"),
+    "a word processor's quotes": re.sub('"(.*?)"', r"“\1”", CLEAN).replace("“a.mp4”", "‘a.mp4’"),
     "a size as a list": CLEAN.replace('"1280x720"', "[1280, 720]"),
     "seating in other letter case": CLEAN.replace('["Zoé"', '["ZOÉ"'),
 }
@@ -53,6 +55,11 @@ def test_a_file_as_people_type_it_is_the_same_session(tmp_path, text):
     clean = load(tmp_path, CLEAN)
     assert clean.wearer("Zoé").camera("face").size == (1280, 720)
     assert load(tmp_path, text) == clean
+
+
+def test_only_the_syntax_is_made_plain(tmp_path):
+    wearer = load(tmp_path, CLEAN.replace("d.mp4", "Bo’s\u00a0“1–2”.mp4") + "face_offset_s = −1.5").wearer("7")
+    assert (wearer.face, wearer.face_offset_s) == ("Bo’s\u00a0“1–2”.mp4", -1.5)
 
 
 def test_a_wearer_is_found_as_a_terminal_spells_them(tmp_path):
@@ -83,6 +90,8 @@ MISTAKES = {
         "tag 1 is on 2 targets",
     ),
     "deep nesting": ("a = " + "[" * 100_000, "nested too deeply"),
+    "a key of many parts": ("a." * 100_000 + "a = 1", "nested too deeply"),
+    "a header of many quoted parts": ("[" + '"a".' * 50_000 + "a]", "nested too deeply"),
     "a huge file": ("#" * 2**21, "over 1 MiB"),
 }
 

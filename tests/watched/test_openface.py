@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from cofpv_hub.offline import Options, analyze
+from cofpv_nodes.media import open_video
 from cofpv_protocol.errors import CofpvError
 from cofpv_sim.scenario import Scenario
 from cofpv_sim.voices import Voices
 from cofpv_sim.watched import WatchedWorld
 from cofpv_sim.world import FRAME_HZ
 from cofpv_vision.watched.openface import OpenFaceFile
-from tests.nodes.recordings import write_wav
+from tests.nodes.recordings import write_video, write_wav
 from tests.watched.pair import HEADER, openface_text, participant
 
 ROW = "{n}, 0, {n}, 0.98, 1, -0.2, 0.1, -0.9747, -0.2, 0.1, -0.9747, 10, 30, 600, 0, {yaw}, 0, 0"
@@ -48,8 +49,10 @@ def test_a_look_to_the_pictures_left_is_to_the_persons_right_until_the_head_foll
         lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n\r\n",
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: text.replace(", ", "\t").upper(),
+        lambda text: "sep=;\n" + text.replace(",", ";"),
+        lambda text: "Child 7, timestamp in s\n\n" + text,
     ],
-    ids=["no spaces", "Windows", "a German spreadsheet", "tabs and capitals"],
+    ids=["no spaces", "Windows", "a German spreadsheet", "tabs and capitals", "a separator's line", "a title"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
     assert read(tmp_path, saved(CLEAN)) == read(tmp_path, CLEAN)
@@ -75,6 +78,49 @@ def test_a_doubtful_frame_has_no_direction(tmp_path, old, new, state):
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, old, new, complaint):
     with pytest.raises(CofpvError, match=complaint):
         read(tmp_path, CLEAN.replace(old, new))
+
+
+def with_landmarks(openings, flags, order=list):
+    """Eyes that are 20 pixels wide and this high, and whose corners are 5 mm to the right of the camera's axis."""
+    rows = []
+    for n, (opening, flag) in enumerate(zip(openings, flags, strict=True)):
+        row = dict(zip(HEADER.split(", "), ROW.format(n=n, yaw=0).split(", "), strict=True)) | {"AU45_c": flag}
+        across, down = [0, 7, 13, 20, 13, 7] * 2, [0, -0.5, -0.5, 0, 0.5, 0.5] * 2
+        for point, x, y in zip(range(36, 48), across, down, strict=True):
+            row |= {f"x_{point}": 300 + x, f"y_{point}": 200 + y * opening}
+        row |= {f"{axis}_{point}": mm for axis, mm in zip("XYZ", (5, 0, 590), strict=True) for point in range(36, 48)}
+        rows.append(row)
+    names = order(rows[0])
+    return "\n".join([",".join(names), *(",".join(str(row[name]) for name in names) for row in rows)])
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [lambda *table: with_landmarks(*table, order=sorted), lambda *table: with_landmarks(*table).lower()],
+    ids=["columns sorted", "lower case"],
+)
+def test_pixels_are_never_taken_for_millimetres(tmp_path, saved):
+    assert read(tmp_path, saved([6, 6], [0, 0]))[0].head.position_m == pytest.approx((0.005, 0, 0.59))
+
+
+def test_the_lids_must_agree_with_a_blink(tmp_path):
+    eyes = read(tmp_path, with_landmarks([6, 6, 5.6, 3.5, 4, 1.5], [0, 0, 1, 1, 0, 0]))
+    assert [each.state for each in eyes] == ["open", "open", "open", "closed", "open", "closed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "period_s", "kept"),
+    [("a.mp4", 1 / 30, range(20)), ("a.avi", 1 / 30, [0, 1, 7, 19]), ("a.mkv", 0.001, range(12))],
+)
+def test_rows_are_timed_by_their_videos_own_frames(tmp_path, name, period_s, kept):
+    times_s = np.cumsum([0, *np.random.default_rng(0).choice([1, 1, 2, 5], 19)]) / 30
+    video = open_video(write_video(tmp_path / name, times_s))
+    rows = [f"{n + 1}, 0, {n * period_s:.3f}, " + ROW.format(n=0, yaw=0).split(", ", 3)[3] for n in kept]
+    (tmp_path / "A.csv").write_text("\n".join([HEADER, *rows]))
+    table = OpenFaceFile(tmp_path / "A.csv", video.frame_times_s())
+    assert [time_ns / 1e9 for time_ns, _ in table.measurements()] == pytest.approx(times_s[list(kept)], abs=1e-3)
+    with pytest.raises(CofpvError, match="and the video has 5"):
+        OpenFaceFile(tmp_path / "A.csv", video.frame_times_s()[:5])
 
 
 def test_speech_alone_removes_a_bias_of_21_degrees(tmp_path):

@@ -1,10 +1,8 @@
-"""Calibration files: OpenCV's YAML, XML and JSON, and ROS's camera_info."""
+"""Calibration files, and the lens that one gives for a camera's pictures."""
 
-import json
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
-from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -12,41 +10,88 @@ import yaml
 
 from cofpv_calib.lens import Lens
 from cofpv_protocol.errors import CofpvError
+from cofpv_vision.lens_formats import cameras_in
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 16  # in one entry; the longest that we read is a distortion model's 14
 # No standard fixes the names. These are OpenCV's samples', its tutorials' and ROS's, in lower case and without "_".
 MATRIX_KEYS = ("cameramatrix", "k", "mtx", "intrinsicmatrix", "intrinsic")
-DISTORTION_KEYS = ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d")
+DISTORTION_KEYS = (
+    "distortioncoefficients",
+    "distortioncoeffs",
+    "distcoeffs",
+    "distcoeff",
+    "distcoefs",
+    "distortion",
+    "dist",
+    "d",
+)
 SIZE_KEYS = ("imagesize", "cameraresolution", "resolution", "dim")
 Model = Literal["equidistant", "pinhole"]
 MODELS: dict[str, Model] = {
     "equidistant": "equidistant",
     "fisheye": "equidistant",
+    "equi": "equidistant",
     "plumb_bob": "pinhole",
     "rational_polynomial": "pinhole",
+    "radtan": "pinhole",
+    "radial-tangential": "pinhole",
+    "radial": "pinhole",
+    "none": "pinhole",
     "pinhole": "pinhole",
 }
 SUFFIXES = (".yaml", ".yml", ".xml", ".json")
 OPENCV_TERM_COUNTS = (0, 4, 5, 8, 12, 14)
 ROUND_TRIP_PX = 0.5
+MOST_FOCAL_LENGTHS = 100  # across a picture: a pinhole lens that sees 177° has 76
+MAX_PX = 100_000  # far beyond any picture's side or focal length
+ASPECT_TOLERANCE = 0.01  # 854 by 480 passes for 16:9
+SQUARE_TOLERANCE = 0.02  # between a calibration's two focal lengths, where the pixels are square
 
 
 def read_lens(path: Path) -> Lens:
+    """The first of `read_lenses`."""
+    return read_lenses(path)[0]
+
+
+def read_lenses(path: Path) -> list[Lens]:
+    """Most files have one. Kalibr's have one for each camera, and Pupil Core's one for each size of picture."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError("it is over 1 MiB")
-        entries = _entries(path.read_text(encoding="utf-8-sig").strip())
-        return _lens({key.lower().replace("_", ""): value for key, value in entries.items()})
+        with path.open("rb") as file:
+            if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise ValueError("it is over 1 MiB")
+        return [_lens(entries) for entries in cameras_in(content, path.suffix.lower())]
     except OSError as error:
         raise CofpvError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise CofpvError(f"{path.name} is not UTF-8 text. A lens file is YAML, XML or JSON, in UTF-8.") from error
     except RecursionError as error:
         raise CofpvError(f"{path.name} is nested too deeply to be a lens file.") from error
-    except (ValueError, yaml.YAMLError, ElementTree.ParseError) as error:
-        cause = " ".join(str(error).split())
+    except (ValueError, yaml.YAMLError) as error:
+        cause = " ".join(str(error)[:500].split())
         raise CofpvError(f"{path.name} is not a usable lens file: {cause}. `cofpv lens` writes one.") from error
+
+
+def lens_for_picture(lenses: Sequence[Lens], place: str, width: int, height: int) -> Lens:
+    """A file's lens, scaled to the picture. `place` names the file in errors."""
+    fitting = [lens for lens in lenses if len(lenses) == 1 or (lens.width_px, lens.height_px) == (width, height)]
+    if len(fitting) != 1:
+        raise CofpvError(
+            f"{place} has {len(lenses)} lenses, and {len(fitting)} of them are for pictures of {width} × {height}. "
+            "Keep only this camera's in the file, or run `cofpv lens`."
+        )
+    (lens,) = fitting
+    across, down = width / lens.width_px, height / lens.height_px
+    (focal_x, focal_y), (centre_x, centre_y) = lens.focal_px, lens.centre_px
+    # A lens that was found on stored pixels that are not square fits the picture once they have been made so.
+    squared = abs(focal_x * across / (focal_y * down) - 1) < SQUARE_TOLERANCE < abs(focal_x / focal_y - 1)
+    if abs(across / down - 1) > ASPECT_TOLERANCE and not squared:
+        raise CofpvError(
+            f"{place} is for pictures of {lens.width_px} × {lens.height_px}, and the camera's are {width} × "
+            f"{height}, another shape. Run `cofpv lens` on a video made in the same mode and held the same way up."
+        )
+    centre = ((centre_x + 0.5) * across - 0.5, (centre_y + 0.5) * down - 0.5)
+    return Lens(lens.model, width, height, (focal_x * across, focal_y * down), centre, lens.distortion)
 
 
 def lens_text(lens: Lens, suffix: str, error_px: float) -> str:
@@ -72,23 +117,13 @@ def inverts(lens: Lens) -> bool:
     return bool(holds and np.abs(lens.pixels(rays) - pixels).max() < ROUND_TRIP_PX)
 
 
-def _entries(text: str) -> dict[str, Any]:
-    if text.startswith("<"):
-        return {node.tag: (node.findtext("data") or node.text or "") for node in ElementTree.fromstring(text)}
-    # OpenCV's "%YAML:1.0" is not YAML. The base loader passes over its tags, and builds only text, lists and maps.
-    documents = yaml.load_all(re.sub(r"\A%YAML.*", "", text), yaml.BaseLoader)
-    entries = json.loads(text) if text.startswith("{") else next(documents, None)
-    if not isinstance(entries, dict):
-        raise ValueError("it has no named entries")
-    return entries
-
-
 def _numbers(entries: dict[str, Any], *keys: str) -> list[float]:
     """The values under the first of `keys` that is there, be they text, a list, rows or an OpenCV matrix."""
     key = next((key for key in keys if key in entries), None)
     value = entries[key] if key else []
     value = value.get("data", "?") if isinstance(value, dict) else value
-    rows = value if isinstance(value, list) else str(value).split()
+    # YAML's aliases can make a small file a vast tree, so no entry is ever walked or printed whole.
+    rows = value if isinstance(value, list) else value.split() if isinstance(value, str) else [value]
     cells = [cell for row in rows[:MAX_VALUES] for cell in (row[:MAX_VALUES] if isinstance(row, list) else [row])]
     try:
         numbers = [float(cell) for cell in cells]
@@ -101,11 +136,11 @@ def _numbers(entries: dict[str, Any], *keys: str) -> list[float]:
 
 def _lens(entries: dict[str, Any]) -> Lens:
     matrix, distortion = _numbers(entries, *MATRIX_KEYS), _numbers(entries, *DISTORTION_KEYS)
-    if len(matrix) != 9 or min(matrix[0], matrix[4]) <= 0 or matrix[6:] != [0, 0, 1]:
+    if len(matrix) != 9 or not 1 <= min(matrix[0], matrix[4]) <= max(matrix) < MAX_PX or matrix[6:] != [0, 0, 1]:
         raise ValueError("it needs a camera_matrix of fx, 0, cx, 0, fy, cy, 0, 0, 1")
     size = _numbers(entries, "imagewidth", "width") + _numbers(entries, "imageheight", "height")
     size = size or _numbers(entries, *SIZE_KEYS)
-    if len(size) != 2 or min(size) < 1:
+    if len(size) != 2 or not 1 <= min(size) <= max(size) < MAX_PX:
         raise ValueError("it needs the image_width and image_height at which it was made")
     if not (0 < matrix[2] < size[0] and 0 < matrix[5] < size[1]):
         raise ValueError("the centre in its camera_matrix lies outside its image_width and image_height")
@@ -113,6 +148,8 @@ def _lens(entries: dict[str, Any]) -> Lens:
         raise ValueError("it needs distortion_coefficients, which are zeros for an ideal lens")
     model = _model(entries, len(distortion))
     terms = 4 if model == "equidistant" else 8
+    if max(size) / min(matrix[0], matrix[4]) > MOST_FOCAL_LENGTHS:
+        raise ValueError("the focal lengths in its camera_matrix are too short to be in pixels")
     if len(distortion) not in OPENCV_TERM_COUNTS:
         raise ValueError(f"it has {len(distortion)} distortion_coefficients, which fits no model. Use decimal points")
     if any(distortion[terms:]):

@@ -33,7 +33,8 @@ class WatchedMedia:
         self.sensors: dict[Sensor, Recorded] = {}
         if participant.openface:
             with about(session, self._id, "openface"):
-                self.sensors["face"] = self._table = OpenFaceFile(find_file(session.folder, participant.openface))
+                path = find_file(session.folder, participant.openface)
+                self.sensors["face"] = self._table = OpenFaceFile(path, video.frame_times_s() if video else ())
         if video:
             self.sensors["face"] = video
         if participant.audio or (video and sound_track(video)):
@@ -45,6 +46,11 @@ class WatchedMedia:
     def notes(self) -> Iterator[str]:
         if "audio" not in self.sensors:
             yield f'"{self._id}" has no sound, so their speech is not known, and calibrates nobody.'
+        if self._table and not self._video:
+            yield (
+                f"{self._table.paths[0].name} is timed by its own timestamps, which are right only if its video had a "
+                "steady rate. Name that video as face, and its frames time the rows."
+            )
         if self._video and self._depth and self._video.duration_s - self._depth.duration_s > NOTED_LOSS_S:
             yield f"{self._depth.paths[0].name} ends after {self._depth.duration_s:.1f} s, before its colour video."
 

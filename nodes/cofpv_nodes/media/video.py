@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -100,6 +101,10 @@ class Video:
         if not seen:  # as when the only key frame is the first
             yield from (frame for _, frame in islice(self.frames(), 1))
 
+    def frame_times_s(self) -> list[float]:
+        """The time of every frame, damaged or not, at the cost of decoding none."""
+        return [chapter.start_ns / SECOND_NS + time_s for chapter in self.chapters for time_s in _times_s(chapter)]
+
     def _shown(self, frame: av.VideoFrame, chapter: Chapter, redrawer: Redrawer) -> av.VideoFrame:
         return redrawer.redraw(frame, chapter.pixel_aspect, chapter.flipped != self._mirrored)
 
@@ -156,6 +161,21 @@ def _key_frames(chapter: Chapter, times_s: list[float]) -> Iterator[av.VideoFram
                         break
 
 
+def _times_s(chapter: Chapter) -> list[float]:
+    with open_container(chapter.path) as container:
+        stream = container.streams[chapter.stream]
+        stamps = [_stamp(container, each) for each in packets(container, stream) if each and not each.is_discard]
+        known = sorted(stamp for stamp in stamps if stamp is not None)
+        if chapter.bare or len(known) < len(stamps):
+            return [index / chapter.rate_hz for index in range(len(stamps))]
+        unit_s = float(stream.time_base or 0)
+        return [(stamp - known[0]) * unit_s for stamp in known]
+
+
+def _stamp(container: InputContainer, packet: "av.Packet[Any]") -> int | None:
+    return packet.dts if packet.pts is None or container.format.name == "avi" else packet.pts
+
+
 def _survey(path: Path, fps: float | None) -> Chapter:
     with open_container(path) as container:
         moving = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
@@ -193,9 +213,7 @@ def _scan_s(path: Path, index: int, rate_hz: float, bare: bool) -> float:
             seek(container, stream, ((container.start_time or 0) + container.duration) / av.time_base - SEEK_BACK_S[-1])
         for packet in filter(None, packets(container, stream)):
             count += 1
-            if (
-                stamp := packet.dts if packet.pts is None or container.format.name == "avi" else packet.pts
-            ) is not None:
+            if (stamp := _stamp(container, packet)) is not None:
                 earliest, latest = min(earliest, stamp), max(latest, stamp)
         if bare or latest < earliest:
             return count / rate_hz or (container.duration or 0) / av.time_base

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Self
@@ -28,6 +28,9 @@ OTHER_FORMS = {  # of the coding tools, and what to give in their place
     **dict.fromkeys((".html", ".htm", ".json"), "Export the labels as CSV or TSV"),
     ".opf": "In Datavyu, export the file as CSV",
 }
+# Calibration goes through every look once a second, so labels for single frames are joined once they are many.
+MANY_LOOKS, MAX_LOOKS = 2000, 10_000
+MOST_NOTES = 1000
 MAX_OVERLAP_NS = 50_000_000  # neighbours whose ends were rounded to frames may overlap by this much
 
 
@@ -142,11 +145,29 @@ def read_looks(
             left_out.append((span.label, f'"{span.target}" has no place to calibrate on'))
         else:
             looks.append(LabelLook(span.who, span.target, span.start_ns, span.end_ns, held_out))
-    notes = [*labels.notes, *(f"{path.name}: left out {label}: {reason}" for label, reason in left_out)]
-    return looks, notes + [
-        f'{path.name}: left out {count} labels of "{tier}": it is no wearer\'s gaze'
-        for tier, count in labels.other_tiers.items()
-    ]
+    if len(looks) > MANY_LOOKS and len(looks := _joined(looks)) > MAX_LOOKS:
+        raise CofpvError(f"{path.name} has over {MAX_LOOKS:,} separate looks, the limit for calibrating. Give fewer.")
+    notes = [f"left out {label}: {reason}" for label, reason in left_out[:MOST_NOTES]]
+    for tier, count in islice(labels.other_tiers.items(), MOST_NOTES):
+        notes.append(f'left out {count} labels of "{tier:.80}": it is no wearer\'s gaze')
+    if len(left_out) > MOST_NOTES:
+        notes.append(f"left out {len(left_out) - MOST_NOTES} more labels")
+    return looks, [*labels.notes, *(f"{path.name}: {note}" for note in notes)]
+
+
+def _joined(looks: list[LabelLook]) -> list[LabelLook]:
+    joined: list[LabelLook] = []
+    for look in looks:
+        last = joined[-1] if joined else None
+        if (
+            last
+            and (last.wearer, last.target) == (look.wearer, look.target)
+            and look.start_ns - last.end_ns < MAX_OVERLAP_NS
+        ):
+            joined[-1] = replace(last, end_ns=max(last.end_ns, look.end_ns))
+        else:
+            joined.append(look)
+    return joined
 
 
 def folded(text: str) -> str:

@@ -1,30 +1,36 @@
 """Reads all that is readable in a recording, and says what is not."""
 
+import os
 import struct
 import time
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from cofpv_protocol.codec import BadMessage, WrongVersion
 from cofpv_protocol.errors import CofpvError
-from cofpv_protocol.messages import SECOND_NS, Message
-from cofpv_protocol.messages.setup import Setup
+from cofpv_protocol.messages import HUB, SECOND_NS, Message
+from cofpv_protocol.messages.setup import Setup, Tick
 from cofpv_protocol.recording import records
 from cofpv_protocol.recording.records import KINDS, MESSAGE_HEAD, RECORD_HEAD, Channel, Chunk, Damage, Ending, Note
+from cofpv_protocol.recording.times import HOUR_NS, LEAP_NS, Times, believed_times
 from cofpv_protocol.topics import CODEC
 
 FOLLOW_PERIOD_S = 0.25
 MAX_DAMAGE_NOTES = 100
+MAX_UNPACKED_BYTES, MAX_PACKING = 32 << 20, 50  # and this many times the file's size. Measurements pack about 4 to 1
 
-_LENGTH_AND_CHANNEL = struct.Struct("<xQH")
+_RECORD_AND_CHANNEL = struct.Struct("<BQH")
+_OUR_TOPICS = {records.channel_id(channel, kind): f"{channel}/{kind}" for channel in KINDS for kind in KINDS[channel]}
 
 
 class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unreadable: set[tuple[int, int]] = set()  # where messages lie that pass their checksum and do not decode
+        self._untimely: set[tuple[str, int]] = set()  # the sources and times of those that were not believed
         with self._open() as file:
             if not records.MAGIC.startswith(file.read(len(records.MAGIC))) and path.suffix.lower() != ".mcap":
                 raise CofpvError(f"{path} is not a recording. Give the session.mcap of a result folder.")
@@ -34,21 +40,30 @@ class Recording:
 
         `kinds` narrows them to some classes of body. `start` is a size that the file once had.
         """
-        wanted = _channel_ids(channels, kinds)
+        wanted, topics = _topics(channels, kinds), dict(_OUR_TOPICS)
         with self._open() as file:
-            for span in records.walk(file, start):
-                if isinstance(span, Chunk):
-                    yield from self._decode(file, span, wanted)
+            for span in self._walk(file, start):
+                yield from self._decode(file, span, wanted, topics)
+
+    def believes(self, message: Message[Any]) -> bool:
+        """Whether a message's time, which must be session time, can be true. If not, it counts among the losses."""
+        times = self._times
+        if message.time_ns <= times.end_ns + LEAP_NS and not (
+            message.source == HUB and message.time_ns in times.strays_ns
+        ):
+            return True
+        self._untimely.add((message.source, message.time_ns))
+        return False
 
     def follow(self, growing: Callable[[], bool], *channels: Channel) -> Iterator[Message[Any]]:
         """As `messages`, but waits at the end for more for as long as `growing()` is true."""
-        wanted, start, more = _channel_ids(channels, ()), 0, True
+        wanted, topics, start, more = _topics(channels, ()), dict(_OUR_TOPICS), 0, True
         with self._open() as file:
             while more:
                 more = growing()
                 for span in records.walk(file, start):
+                    yield from self._decode(file, span, wanted, topics)
                     if isinstance(span, Chunk):
-                        yield from self._decode(file, span, wanted)
                         start = span.end
                 time.sleep(FOLLOW_PERIOD_S if more else 0)
 
@@ -58,22 +73,40 @@ class Recording:
             body: Setup = message.body
             return body
         raise CofpvError(
-            f"{self.path} does not say who took part: it was cut off or damaged at its very start, or cofpv did not "
-            "write it. Look for another copy."
+            f"{self.path} does not say who took part: it was cut off or damaged at its very start, it was "
+            "filtered without the topic input/setup at time 0, or cofpv did not write it. Look for another copy."
         )
 
     @cached_property
     def end_ns(self) -> int:
         """The session time that it reaches."""
         with self._open() as file:
-            chunks = [span for span in records.walk(file) if isinstance(span, Chunk)]
-            return next((chunk.last_ns for chunk in reversed(chunks) if chunk.unpack(file) is not None), 0)
+            chunks = [span for span in self._walk(file) if isinstance(span, Chunk)]
+            end_ns = next((chunk.last_ns for chunk in reversed(chunks) if chunk.unpack(file) is not None), 0)
+        steps = pairwise([0, *(chunk.last_ns for chunk in chunks)])
+        return self._times.end_ns if any(after - before > LEAP_NS for before, after in steps) else end_ns
+
+    @cached_property
+    def _times(self) -> Times:
+        ticks_ns = [message.time_ns for message in self.messages("input", kinds=[Tick])]
+        if not ticks_ns:  # it holds only commands, or was filtered
+            with self._open() as file:
+                end_ns = max((span.last_ns for span in self._walk(file) if isinstance(span, Chunk)), default=0)
+            ticks_ns = [end_ns]
+        if (times := believed_times(ticks_ns)).too_empty_ns:
+            raise CofpvError(
+                f"{self.path} has breaks of {times.too_empty_ns / HOUR_NS:,.1f} hours in all, which is past the limit "
+                "for the little that it holds. Its times are damaged, or it holds several sessions: cut out one with "
+                "an MCAP tool."
+            )
+        return times
 
     @property
     def losses(self) -> tuple[str, ...]:
         """What the recording lacks, as `RecordingWriter.note_loss` takes it."""
         unreadable = [f"{len(self._unreadable)} messages cannot be decoded"] if self._unreadable else []
-        return (*self._losses, *unreadable)
+        untimely = [f"{len(self._untimely)} messages have times far beyond it, and are left out"] * bool(self._untimely)
+        return (*self._losses, *unreadable, *untimely)
 
     @property
     def damage(self) -> tuple[str, ...]:
@@ -85,7 +118,7 @@ class Recording:
         losses: list[str] = []
         good_until_s, damaged_bytes, span = 0.0, 0, None
         with self._open() as file:
-            for span in records.walk(file):
+            for span in self._walk(file):
                 if isinstance(span, Note):
                     losses.append(span.text)
                 elif isinstance(span, Chunk) and span.unpack(file) is not None:
@@ -108,24 +141,51 @@ class Recording:
         except OSError as error:
             raise CofpvError(f"{self.path}: {error.strerror}. Give the session.mcap of a result folder.") from error
 
-    def _decode(self, file: BinaryIO, chunk: Chunk, wanted: set[int]) -> Iterator[Message[Any]]:
-        content = chunk.unpack(file) or b""
-        end, last_start = 0, len(content) - MESSAGE_HEAD.size
+    def _walk(self, file: BinaryIO, start: int = 0) -> Iterator[records.Span]:
+        unpacked = 0
+        for span in records.walk(file, start):
+            unpacked += span.size if isinstance(span, Chunk) else 0
+            if (
+                unpacked > MAX_UNPACKED_BYTES
+                and unpacked - MAX_UNPACKED_BYTES > MAX_PACKING * os.fstat(file.fileno()).st_size
+            ):
+                raise CofpvError(
+                    f"{self.path} unpacks to over {MAX_PACKING} times its size, which no session's recording does. "
+                    "Look for another copy."
+                )
+            yield span
+
+    def _decode(
+        self, file: BinaryIO, span: records.Span, wanted: set[str], topics: dict[int, str]
+    ) -> Iterator[Message[Any]]:
+        """The span's messages on the wanted topics. The channels that it names go into `topics`."""
+        if isinstance(span, records.Naming):
+            _learn(topics, span.channel, span.topic)
+        content = (span.unpack(file) if isinstance(span, Chunk) else None) or b""
+        end, last_start = 0, len(content) - _RECORD_AND_CHANNEL.size
         while (start := end) <= last_start:
-            length, channel = _LENGTH_AND_CHANNEL.unpack_from(content, start)
+            opcode, length, channel = _RECORD_AND_CHANNEL.unpack_from(content, start)
             end = start + RECORD_HEAD.size + length
-            if channel in wanted:
+            if opcode == records.CHANNEL:
+                _learn(topics, *records.naming(content[start + RECORD_HEAD.size : end]))
+            elif opcode == records.MESSAGE and topics.get(channel) in wanted:
                 try:
                     yield CODEC.decode(content[start + MESSAGE_HEAD.size : end])
                 except WrongVersion as error:
                     raise CofpvError(f"{self.path}: {error}") from error
                 except BadMessage:
-                    self._unreadable.add((chunk.start, start))
+                    self._unreadable.add((span.start, start))
 
 
-def _channel_ids(channels: Collection[Channel], kinds: Collection[type]) -> set[int]:
+def _learn(topics: dict[int, str], channel: int, topic: str) -> None:
+    """A channel's record has no checksum, so a topic that is not ours never displaces one of our own numbering."""
+    if topic in _OUR_TOPICS.values() or topics.get(channel) != _OUR_TOPICS.get(channel):
+        topics[channel] = topic
+
+
+def _topics(channels: Collection[Channel], kinds: Collection[type]) -> set[str]:
     return {
-        records.channel_id(channel, name)
+        f"{channel}/{name}"
         for channel in channels or KINDS
         for name, kind in KINDS[channel].items()
         if not kinds or kind in kinds

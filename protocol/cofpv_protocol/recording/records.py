@@ -1,15 +1,17 @@
-"""The MCAP records that we write, and a walk over them that steps across damage.
+"""The MCAP records that we write, and a walk over those of any writer that steps across damage.
 
 The `mcap` package's writer holds a mebibyte back and cannot carry on a file, and its readers stop at the first fault.
 """
 
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
+import lz4.frame
 import zstandard
 
 from cofpv_protocol.messages import FORMAT_VERSION
@@ -19,10 +21,22 @@ Channel = Literal["input", "output", "late"]
 KINDS: dict[Channel, dict[str, type]] = {"input": INPUTS, "output": OUTPUTS, "late": MEASUREMENTS}
 
 MAGIC = b"\x89MCAP0\r\n"
-HEADER, FOOTER, CHANNEL, MESSAGE, CHUNK, CHUNK_INDEX, METADATA, DATA_END = 1, 2, 4, 5, 6, 8, 12, 15
+HEADER, FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX, CHUNK_INDEX, ATTACHMENT = range(1, 10)
+METADATA, DATA_END = 12, 15
+# The fields of the records that have no checksum, whose sizes must add up: so many bytes, or a size and what it counts.
+_SHORT, _LONG = struct.Struct("<I"), struct.Struct("<Q")
+FIELDS: dict[int, tuple[int | struct.Struct, ...]] = {
+    HEADER: (_SHORT, _SHORT),
+    SCHEMA: (2, _SHORT, _SHORT, _SHORT),
+    CHANNEL: (4, _SHORT, _SHORT, _SHORT),
+    MESSAGE_INDEX: (2, _SHORT),
+    ATTACHMENT: (16, _SHORT, _SHORT, _LONG, 4),
+    METADATA: (_SHORT, _SHORT),
+}
 MAX_CHUNK_BYTES = 1 << 28  # unpacked; ours are a thousandth of this, but for one that holds a snapshot
 MAX_NOTE_BYTES = 4096
 SEARCH_BYTES = 1 << 16
+RUN_BYTES = 1 << 18  # of messages that lie in no chunk, which are read together
 
 RECORD_HEAD = struct.Struct("<BQ")  # opcode, length
 MESSAGE_HEAD = struct.Struct("<BQHIQQ")  # then channel, sequence, log time, publish time
@@ -40,6 +54,8 @@ def _record(opcode: int, *fields: bytes) -> bytes:
 
 ZSTD = _sized(b"zstd")
 ZSTD_AT = CHUNK_HEAD.size - 16
+COMPRESSIONS = ("zstd", "lz4", "")
+COMPRESSED = re.compile(re.escape(ZSTD) + b"|" + re.escape(_sized(b"lz4")))
 NOTE_START = _sized(b"cofpv.loss")
 
 
@@ -83,20 +99,41 @@ class Span:
 
 @dataclass(frozen=True)
 class Chunk(Span):
+    """Messages, and perhaps the channels that they are on."""
+
     first_ns: int
     last_ns: int
     size: int
-    crc: int
+    crc: int  # 0 where the writer gave none
+    compression: str | None  # None for a run of messages that lie in no chunk
+    packed_size: int
 
     def unpack(self, file: BinaryIO) -> bytes | None:
-        """Its message records, or None if they are damaged."""
-        file.seek(self.start + CHUNK_HEAD.size)
-        packed = file.read(self.end - self.start - CHUNK_HEAD.size)
+        """Its records, or None if they are damaged."""
+        file.seek(self.end - self.packed_size)
+        content = file.read(self.packed_size)
         try:
-            messages = zstandard.ZstdDecompressor().stream_reader(packed).read(self.size)
-        except zstandard.ZstdError:
+            if self.compression == "zstd":
+                content = zstandard.ZstdDecompressor().stream_reader(content).read(self.size)
+            elif self.compression == "lz4":
+                content = lz4.frame.LZ4FrameDecompressor().decompress(content, self.size)
+        except (zstandard.ZstdError, RuntimeError):
             return None
-        return messages if zlib.crc32(messages) == self.crc else None
+        return content if len(content) == self.size and self.crc in (0, zlib.crc32(content)) else None
+
+
+@dataclass(frozen=True)
+class Naming(Span):
+    """A channel's record. Other writers number the channels as they please."""
+
+    channel: int
+    topic: str
+
+
+def naming(fields: bytes) -> tuple[int, str]:
+    """From the fields of a channel's record, its id and its topic."""
+    size = int.from_bytes(fields[4:8], "little")
+    return int.from_bytes(fields[:2], "little"), fields[8 : 8 + size].decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -119,10 +156,11 @@ def pack_ending(chunks: Iterable[Chunk], start: int) -> bytes:
         _record(
             CHUNK_INDEX,
             struct.pack("<QQQQIQ", chunk.first_ns, chunk.last_ns, chunk.start, chunk.end - chunk.start, 0, 0),
-            ZSTD,
-            struct.pack("<QQ", chunk.end - chunk.start - CHUNK_HEAD.size, chunk.size),
+            _sized(chunk.compression.encode()),
+            struct.pack("<QQ", chunk.packed_size, chunk.size),
         )
         for chunk in chunks
+        if chunk.compression is not None
     )
     return data_end + CHANNELS + index + _record(FOOTER, struct.pack("<QQI", start + len(data_end), 0, 0)) + MAGIC
 
@@ -147,30 +185,66 @@ def _span_at(file: BinaryIO, start: int, size: int) -> Span | None:
     end = start + RECORD_HEAD.size + length
     if end > size:
         return None
-    if opcode == CHUNK and len(head) == CHUNK_HEAD.size:
-        *_, first_ns, last_ns, unpacked, crc, compression, packed = CHUNK_HEAD.unpack(head)
-        whole = (
-            compression == ZSTD and start + CHUNK_HEAD.size + packed == end and max(packed, unpacked) < MAX_CHUNK_BYTES
-        )
-        return Chunk(start, end, first_ns, last_ns, unpacked, crc) if whole else None
+    if opcode == CHUNK:
+        return _chunk(head.ljust(CHUNK_HEAD.size, b"\0"), start, end)
+    if COMPRESSED.match(head, ZSTD_AT):  # a chunk whose opcode is damaged
+        return None
+    if opcode == MESSAGE:
+        return _run(file, start, size)
     if opcode == DATA_END and length == 4:
         file.seek(size - len(MAGIC))
         return Ending(start, size) if file.read() == MAGIC else None
-    if opcode not in (HEADER, CHANNEL, METADATA) or length > MAX_NOTE_BYTES:
+    if opcode not in FIELDS or not _adds_up(file, FIELDS[opcode], start + RECORD_HEAD.size, end):
         return None
     file.seek(start + RECORD_HEAD.size)
-    content = file.read(length)
-    if ZSTD in content:  # a damaged length has swallowed a chunk
-        return None
+    content = file.read(min(length, MAX_NOTE_BYTES))
     if opcode == METADATA and content.startswith(NOTE_START):
         return Note(start, end, content[len(NOTE_START) + 16 :].decode(errors="replace"))
-    return Span(start, end)
+    return Naming(start, end, *naming(content)) if opcode == CHANNEL else Span(start, end)
+
+
+def _chunk(head: bytes, start: int, end: int) -> Chunk | None:
+    *_, first_ns, last_ns, size, crc, _, _ = CHUNK_HEAD.unpack(head)
+    for compression in COMPRESSIONS:
+        if head.startswith(name := _sized(compression.encode()), ZSTD_AT):
+            (packed_size,) = _LONG.unpack_from(head, ZSTD_AT + len(name))
+            if (
+                start + ZSTD_AT + len(name) + _LONG.size + packed_size == end
+                and max(packed_size, size) < MAX_CHUNK_BYTES
+            ):
+                return Chunk(start, end, first_ns, last_ns, size, crc, compression, packed_size)
+    return None
+
+
+def _run(file: BinaryIO, start: int, size: int) -> Chunk | None:
+    file.seek(start)
+    content, length, times_ns = file.read(RUN_BYTES + MESSAGE_HEAD.size), 0, []
+    while length + MESSAGE_HEAD.size <= len(content):
+        opcode, fields_size, _, _, time_ns, _ = MESSAGE_HEAD.unpack_from(content, length)
+        after = length + RECORD_HEAD.size + fields_size
+        if opcode != MESSAGE or not length + MESSAGE_HEAD.size <= after <= min(size - start, MAX_CHUNK_BYTES):
+            break
+        length = after
+        times_ns.append(time_ns)
+    return Chunk(start, start + length, times_ns[0], max(times_ns), length, 0, None, length) if times_ns else None
+
+
+def _adds_up(file: BinaryIO, fields: Iterable[int | struct.Struct], at: int, end: int) -> bool:
+    for field in fields:
+        if isinstance(field, int):
+            at += field
+        elif at + field.size > end:
+            return False
+        else:
+            file.seek(at)
+            at += field.size + field.unpack(file.read(field.size))[0]
+    return at == end
 
 
 def _next_chunk(file: BinaryIO, start: int, size: int) -> int:
     """Where the next chunk seems to begin, going by the name of its compression."""
     for block in range(start + ZSTD_AT, size, SEARCH_BYTES):
         file.seek(block)
-        if (found := file.read(SEARCH_BYTES + len(ZSTD) - 1).find(ZSTD)) >= 0:
-            return block + found - ZSTD_AT
+        if found := COMPRESSED.search(file.read(SEARCH_BYTES + len(ZSTD) - 1)):
+            return block + found.start() - ZSTD_AT
     return size

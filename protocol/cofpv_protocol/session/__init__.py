@@ -29,9 +29,9 @@ class MethodSettings(Table):
 
 
 class Session(Table):
-    helmets: tuple[Wearer, ...] = Field(default=(), alias="wearer")
-    participants: tuple[Participant, ...] = Field(default=(), alias="participant")
-    targets: tuple[Target, ...] = Field(default=(), alias="target", max_length=MAX_TARGETS)
+    helmets: tuple[Wearer, ...] = Field(default=(), alias="wearer", fail_fast=True)
+    participants: tuple[Participant, ...] = Field(default=(), alias="participant", fail_fast=True)
+    targets: tuple[Target, ...] = Field(default=(), alias="target", max_length=MAX_TARGETS, fail_fast=True)
     seating: tuple[Id, ...] = ()
     looks: str | None = None
     vision: Literal["hub", "node"] = "hub"

@@ -33,7 +33,7 @@ SENSORS: tuple[Sensor, ...] = ("face", "scene", "audio")
 
 
 def usable_id(text: str) -> str:
-    name = unicodedata.normalize("NFC", text.strip())
+    name = unicodedata.normalize("NFC", text.strip()[: 10 * MAX_ID_CHARACTERS])
     if not 0 < len(name) <= MAX_ID_CHARACTERS or any(unicodedata.category(letter) == "Cc" for letter in name):
         raise ValueError(f"an id has 1 to {MAX_ID_CHARACTERS} characters, on one line")
     if name.lower() in (AWAY, UNKNOWN, HUB):

@@ -29,7 +29,7 @@ class Table(BaseModel):
             if key not in known:
                 close = get_close_matches(key, known, n=1)
                 hint = f'Did you mean "{close[0]}"?' if close else f"The keys are {', '.join(known)}."
-                raise ValueError(f'unknown key "{written}". {hint}')
+                raise ValueError(f'unknown key "{written:.80}". {hint}')
             if key in folded:
                 raise ValueError(f'"{key}" is given twice, in different letter case')
             folded[key] = _as_meant(key, value, _admitted(known[key])) if isinstance(value, str) else value

@@ -74,7 +74,7 @@ def test_the_fisheye_flag_of_opencvs_sample_is_heeded(tmp_path):
     [
         ("", "no named entries"),
         ("<a><b>", "no element found"),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 5000, "nest"),
         (" " * 2**21, "over 1 MiB"),
         (ROS.replace("image_width", "breadth"), "image_width"),
         (ROS.replace("501", "nan"), "not a list of numbers"),

@@ -7,9 +7,7 @@ from pathlib import PureWindowsPath
 from cofpv_calib.lens import Lens
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.session import Session
-from cofpv_vision.lens_file import read_lens
-
-ASPECT_TOLERANCE = 0.01  # 854 by 480 passes for 16:9
+from cofpv_vision.lens_file import lens_for_picture, read_lenses
 
 
 def stated_lens(session: Session, wearer_id: str) -> Callable[[int, int], Lens]:
@@ -34,16 +32,4 @@ def stated_lens(session: Session, wearer_id: str) -> Callable[[int, int], Lens]:
     path = session.folder / PureWindowsPath(name).as_posix()
     if not path.is_file():
         raise CofpvError(f'{place}: {side}_lens is not "equidistant" or "pinhole", and there is no file {path}.')
-    return partial(_scaled, read_lens(path), f"{place}: {path.name}")
-
-
-def _scaled(lens: Lens, place: str, width: int, height: int) -> Lens:
-    across, down = width / lens.width_px, height / lens.height_px
-    if abs(across / down - 1) > ASPECT_TOLERANCE:
-        raise CofpvError(
-            f"{place} is for pictures of {lens.width_px} × {lens.height_px}, and the camera's are {width} × "
-            f"{height}, another shape. Run `cofpv lens` on a video made in the same mode and held the same way up."
-        )
-    (focal_x, focal_y), (centre_x, centre_y) = lens.focal_px, lens.centre_px
-    centre = ((centre_x + 0.5) * across - 0.5, (centre_y + 0.5) * down - 0.5)
-    return Lens(lens.model, width, height, (focal_x * across, focal_y * down), centre, lens.distortion)
+    return partial(lens_for_picture, read_lenses(path), f"{place}: {path.name}")

@@ -21,6 +21,7 @@ from cofpv_vision.watched.depth import DepthCamera
 from cofpv_vision.watched.irises import find_irises
 from cofpv_vision.watched.mesh import Mesh, Sightline, find_mesh
 from cofpv_vision.watched.relief import Relief
+from cofpv_vision.watched.seat import Seat
 from cofpv_vision.watched.sight import WIDEST_TURN_RAD, Sight, turn_rad
 
 SEARCH_NS = SECOND_NS // 5  # between searches, while there is no face
@@ -44,6 +45,10 @@ class WatchedTracker:
         self._lens: Lens | None = None
         self._line: Sightline | None = None
         self._searched_ns: int | None = None
+        self._seat = Seat()
+        self._forget_person()
+
+    def _forget_person(self) -> None:
         self._relief, self._sight = Relief(), Sight()
         self._radius_mm, self._support_mm, self._radii = IRIS_RADIUS_MM, 0.0, 1
         self._size, self._sizes = 1.0, 0  # against an average face, by depth
@@ -55,7 +60,14 @@ class WatchedTracker:
         mesh = self._follow(picture, lens, time_ns)
         self._line = mesh.own_line if mesh else None
         if mesh is None:
-            return Eyes("lost")
+            self._seat.see_nobody(time_ns)
+            return Eyes("lost", model=self._seat.sitter)
+        # Placed as an average face, because what has been learned of its size may be another person's.
+        if self._seat.see(time_ns, vector(mesh.own_line.axes[:, 2] / mesh.own_line.rad_per_mm / 1000)):
+            self._forget_person()
+        return replace(self._eyes(picture, lens, mesh), model=self._seat.sitter)
+
+    def _eyes(self, picture: Picture, lens: Lens, mesh: Mesh) -> Eyes:
         x, y, z = (mesh.own_line.axes[:, 2] * self._distance_m(mesh.own_line, lens, picture.depth_mm)).tolist()
         head = Head((x, y, z), _quaternion(mesh.head))
         eyes_px = lens.pixels(mesh.line.rays(mesh.eyes_mm)).tolist()
