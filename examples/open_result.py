@@ -8,7 +8,7 @@ result = cofpv.open_result(sys.argv[1])
 gaze = result.gaze
 
 somebody_speaks = gaze.groupby("time_s").speaking.transform("any")
-listening = gaze[somebody_speaks & ~gaze.speaking & (gaze.gazee != "unknown")]
+listening = gaze[somebody_speaks & gaze.speaking_known & ~gaze.speaking & (gaze.gazee != "unknown")]
 for wearer, rows in listening.groupby("wearer", observed=True):
     print(f"{wearer} looks at somebody for {rows.gazee.isin(result.wearers).mean():.0%} of their listening")
 

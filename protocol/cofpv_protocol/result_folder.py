@@ -70,7 +70,7 @@ class WearerQuality:
     speech_known: float = 0.0
     speaking: float | None = None  # a share of the time in which that is known
     fitness: Fitness = "good"
-    reasons: tuple[str, ...] = ()  # why it is not "good", in sentences
+    reasons: tuple[str, ...] = ()  # what it lacks, in sentences, the gravest first
 
     @property
     def id(self) -> str:

@@ -18,6 +18,8 @@ from cofpv_analysis.report.methods import methods_paragraph
 from cofpv_analysis.result import open_result
 from cofpv_hub.engine import Engine
 from cofpv_hub.tables import ResultTables
+from cofpv_protocol.account.fitness import judged
+from cofpv_protocol.account.spans import Spans
 from cofpv_protocol.messages import HUB, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower
 from cofpv_protocol.messages.results import Calibration, Finding
@@ -142,6 +144,16 @@ def test_a_folder_of_the_first_release_gets_its_account_from_its_recording(troub
     assert [each.reasons for each in earlier.account.wearers] == [each.reasons for each in today.wearers]
     assert (earlier.account.refused, earlier.account.warnings) == (today.refused, today.warnings)
     assert not Frames(earlier).heard[1, 41 * 30 :].any()
+
+
+@pytest.mark.parametrize(("late_s", "fitness", "share"), [(900, "limited", "25%"), (12, "good", "under 1%")])
+def test_a_wearer_who_joins_late_is_told_of_however_long_the_session(troubled, late_s, fitness, share):
+    delivered, hour = Spans([(late_s, 3600)]), Spans([(0, 3600)])
+    sensors = tuple(delivered.coverage(name, hour) for name in ("face", "scene", "audio"))
+    late = replace(troubled.summary, wearers=(replace(troubled.summary.wearers[0], sensors=sensors),))
+    (wearer,) = judged(late, set(), set(), {"A"}).wearers
+    gap = f"The face camera, scene camera and microphone gave nothing for {share} of the time (0 s to {late_s} s)"
+    assert wearer.fitness == fitness and wearer.reasons[0].startswith(gap)
 
 
 def test_line_breaks_of_every_kind_stay_in_their_marker(troubled, tmp_path):

@@ -104,9 +104,12 @@ def text_width(text: str) -> float:
 
 
 def shortened(text: str, room: float) -> str:
+    """With its middle left out, as ids often differ only at the end."""
     if text_width(text) <= room:
         return text
-    return text[: sum(width <= room - LETTER_WIDTH for width in accumulate(map(_letter_width, text)))] + "…"
+    half = (room - LETTER_WIDTH) / 2
+    head, tail = (sum(width <= half for width in accumulate(map(_letter_width, way))) for way in (text, text[::-1]))
+    return f"{text[:head]}…{text[len(text) - tail :]}"
 
 
 def _letter_width(letter: str) -> float:

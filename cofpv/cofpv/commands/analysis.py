@@ -81,6 +81,7 @@ def export(
     from cofpv_analysis.frames import Frames
     from cofpv_analysis.result import open_result
     from cofpv_analysis.writing import drafted
+    from cofpv_protocol.account.fitness import WHOLE
 
     frames, notes = Frames(open_result(folder)), list[str]()
     out = out or folder / {Format.ELAN: "session.eaf", Format.RTTM: "session.rttm", Format.BIDS: "bids"}[to]
@@ -90,6 +91,11 @@ def export(
             elan.write_elan(frames, draft, media, out.parent)
         else:
             (rttm.write_rttm if to is Format.RTTM else bids.write_bids)(frames, draft)
+    notes += [
+        f"Whether {wearer.id} speaks is known for only {wearer.speech_known:.0%} of the time. The rest is not silence."
+        for wearer in frames.result.account.wearers
+        if wearer.speech_known < WHOLE
+    ]
     print(*notes, out, sep="\n")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
 from cofpv_protocol.result_folder import Coverage, Fitness, Summary, WearerQuality
 
@@ -9,6 +10,7 @@ WHOLE = 0.9  # of the recorded time: cameras are started and stopped by hand, a 
 GOOD_KNOWN, USABLE_KNOWN = 0.8, 0.25  # of the recorded time with a known gazee
 GOOD_ERROR_DEG = 3.0  # less than a head's radius at 2 m
 USABLE_ERROR_DEG = 5.0  # beyond this a gazee is a guess
+NOTED_GAP_S = 10.0  # a longer one is told, however long the session
 NAMED_GAPS = 3
 SENSOR_WORDS = {"face": "face camera", "scene": "scene camera", "audio": "microphone"}
 
@@ -31,9 +33,8 @@ def judged(summary: Summary, deaf: set[str], indistinct: set[str], speakers: set
                 reasons.append(("limited", "The calibration rests on guesses at who spoke, and may be wrong."))
         if not summary.away_known:
             reasons.append(("limited", "Looks at a withdrawn wearer cannot be told from looks away."))
-        reasons.sort(key=lambda reason: reason[0] != "unusable")
-        grades = {grade for grade, _ in reasons}
-        fitness: Fitness = "unusable" if "unusable" in grades else "limited" if grades else "good"
+        reasons.sort(key=lambda reason: get_args(Fitness).index(reason[0]), reverse=True)
+        fitness = reasons[0][0] if reasons else "good"
         wearers.append(replace(wearer, fitness=fitness, reasons=tuple(text for _, text in reasons)))
     return replace(summary, wearers=tuple(wearers), warnings=tuple(_warnings(summary, speakers)))
 
@@ -49,17 +50,17 @@ def _of_sensors(summary: Summary, wearer: WearerQuality, deaf: bool) -> Iterator
         yield "unusable", "Never joined: no sensor gave anything."
         return
     fixed = any(each.watched_by for each in summary.setup.wearers if each.id == wearer.id)
-    lacking: dict[str, list[str]] = {}  # sensors that failed together are named together
+    lacking: dict[tuple[Fitness, str], list[str]] = {}  # sensors that failed together are named together
     for sensor in wearer.sensors:
         if sensor.name == "audio" and deaf:
             yield "limited", "The microphone gave only steady noise while others spoke, so speech is unknown."
-        elif sensor.share < WHOLE:
+        elif sensor.share < WHOLE or any(end_s - start_s > NOTED_GAP_S for start_s, end_s in sensor.gaps_s):
             name = "camera" if fixed and sensor.name == "face" else SENSOR_WORDS[sensor.name]
-            lacking.setdefault(_when(sensor), []).append(name)
-    for when, (*others, last) in lacking.items():
+            lacking.setdefault(("limited" if sensor.share < WHOLE else "good", _when(sensor)), []).append(name)
+    for (grade, when), (*others, last) in lacking.items():
         names = f"{', '.join(others)} and {last}" if others else last
         so = f", so speech is unknown{' then' * bool(when)}" if last == SENSOR_WORDS["audio"] else ""
-        yield "limited", f"The {names} gave nothing{when}{so}."
+        yield grade, f"The {names} gave nothing{when}{so}."
     filmed = next((sensor.share for sensor in wearer.sensors if sensor.name == "face"), 1.0)
     if wearer.eyes_found < WHOLE * filmed:
         yield "limited", f"The eyes were found in only {wearer.eyes_found / filmed:.0%} of the frames."
@@ -120,4 +121,5 @@ def _when(coverage: Coverage) -> str:
     longest = sorted(sorted(coverage.gaps_s, key=lambda gap: gap[0] - gap[1])[:NAMED_GAPS])
     gaps = [f"{start_s:.0f} s to {end_s:.0f} s" for start_s, end_s in longest]
     gaps += [f"{len(coverage.gaps_s) - NAMED_GAPS} more gaps"] * (len(coverage.gaps_s) > NAMED_GAPS)
-    return f" for {1 - coverage.share:.0%} of the time" + (f" ({', '.join(gaps)})" if gaps else "")
+    share = f"{1 - coverage.share:.0%}" if coverage.share < 0.99 else "under 1%"
+    return f" for {share} of the time" + (f" ({', '.join(gaps)})" if gaps else "")
