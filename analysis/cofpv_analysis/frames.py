@@ -94,6 +94,9 @@ class Frames:
         """Gazees by frames: whether it is known if they speak."""
         heard = np.ones((len(self.result.gazees), self.count), bool)
         heard[: len(self.result.wearers)] = self.column("speaking_known", False)
+        heard[
+            [self.result.ids.index(each.id) for each in self.result.summary.setup.targets if each.kind == "removed"]
+        ] = False
         if self.result.account is not self.result.summary:  # release 0.1 wrote 0 where it heard nothing
             for index, wearer in enumerate(self.result.account.wearers):
                 for sensor in (sensor for sensor in wearer.sensors if sensor.name == "audio"):
@@ -108,6 +111,10 @@ class Frames:
             placed[self.result.gazees.index(place.name)] = self._covered(place)
         placed[self.away] = account.away_known
         return placed
+
+    def placed_within(self, frames: Indices) -> Flags:
+        """By gazee: whether that holds in any of these frames."""
+        return np.asarray(self.placed[:, frames].any(axis=1))
 
     def _covered(self, coverage: Coverage) -> Flags:
         return ~self.during(pd.DataFrame(coverage.gaps_s, columns=["start_s", "end_s"], dtype=float)) & (

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cofpv_analysis.frames import FRAME_HZ, WHOLE_SESSION, Flags, Frames, first_frame, runs
 from cofpv_protocol.result_folder import to_cell
 
-ROLE_TARGETS = ("speaker", "listener", "object", "away")
+ROLE_TARGETS = ("speaker", "listener", "object", "away", "unheard")  # the last is a person whose speech is unknown
 BREATH_S = 0.5  # a shorter silence does not end an utterance
 SHORTEST_TURN_S = 1.0  # less is a backchannel, such as "mm-hm"
 LONGEST_HANDOVER_S = 3.0  # after a longer silence, the next speaker starts afresh
@@ -25,7 +25,7 @@ def gaze_shares(frames: Frames) -> pd.DataFrame:
     """
     gazees, rows = frames.result.gazees[: frames.unknown], []
     for phase, within in frames.phases.items():
-        placed = frames.placed[: len(gazees), within].any(axis=1)
+        placed = frames.placed_within(within)[: len(gazees)]
         for role, active in {"any": frames.known, **frames.roles}.items():
             for index, wearer in enumerate(frames.result.wearers):
                 seconds = _seconds_by_code(frames.gazee[index, within], active[index, within], len(gazees))
@@ -42,13 +42,14 @@ def role_shares(frames: Frames) -> pd.DataFrame:
     """What speakers and listeners look at (Kumano et al., Fig. 11)."""
     kind_of = np.full(len(frames.result.gazees), ROLE_TARGETS.index("object"), np.int8)
     kind_of[frames.people] = ROLE_TARGETS.index("listener")
+    kind_of[~frames.heard.any(axis=1)] = ROLE_TARGETS.index("unheard")
     kind_of[[frames.away, frames.unknown]] = ROLE_TARGETS.index("away"), len(ROLE_TARGETS)
     kinds = kind_of[frames.gazee]
     kinds[frames.speaking[frames.gazee, np.arange(frames.count)]] = ROLE_TARGETS.index("speaker")
-    kinds[~frames.heard[frames.gazee, np.arange(frames.count)]] = len(ROLE_TARGETS)  # a speaker or a listener
+    kinds[~frames.heard[frames.gazee, np.arange(frames.count)] & frames.known] = ROLE_TARGETS.index("unheard")
     rows = []
     for phase, within in frames.phases.items():
-        placed = frames.placed[:, within].any(axis=1)
+        placed = frames.placed_within(within)
         # A kind that has members, none of which could be told, is unknown.
         told = [not (kind_of == kind).any() or placed[kind_of == kind].any() for kind in range(len(ROLE_TARGETS))]
         for role, active in frames.roles.items():
@@ -56,7 +57,9 @@ def role_shares(frames: Frames) -> pd.DataFrame:
                 seconds = _seconds_by_code(kinds[index, within], active[index, within], len(ROLE_TARGETS))
                 pairs = zip(ROLE_TARGETS, np.where(told, seconds, np.nan), strict=True)
                 rows += [(phase, role, wearer, *pair, seconds.sum()) for pair in pairs]
-    return _with_share(rows, "phase", "role", "wearer", "target")
+    table = _with_share(rows, "phase", "role", "wearer", "target")
+    unheard = table.target == "unheard"
+    return table if table.seconds[unheard].sum() else table[~unheard].reset_index(drop=True)
 
 
 def mutual_gaze(frames: Frames) -> pd.DataFrame:

@@ -18,7 +18,6 @@ from cofpv_analysis.pooling import pooled_rows
 from cofpv_analysis.report import write_report
 from cofpv_analysis.result import open_result
 from cofpv_analysis.statistics import write_table
-from cofpv_analysis.writing import drafted
 from cofpv_hub.offline import Options, analyze, is_recording
 from cofpv_hub.offline.corrections import corrections_file
 from cofpv_hub.offline.folder import drop_drafts
@@ -26,6 +25,7 @@ from cofpv_hub.offline.identity import COLLECTED_COMMANDS, media_files, names_de
 from cofpv_nodes.workers import Report, Workers
 from cofpv_protocol import session
 from cofpv_protocol.errors import CofpvError
+from cofpv_protocol.output_folder import SET_ASIDE, OutputFolder, drafted
 from cofpv_protocol.recording import Recording
 from cofpv_protocol.result_folder import RECORDING, SUMMARY, Summary
 
@@ -45,7 +45,12 @@ def analyse_one(source: Path, folder: Path) -> None:
 
 def run_batch(sources: Sequence[Path], out: Path, analyse: Analyse = analyse_one) -> None:
     sessions, repeats = _find(sources, out)
-    outcomes = _sort_out_copies(sessions, repeats, out)
+    with OutputFolder(out):
+        _run(sessions, _sort_out_copies(sessions, repeats, out), out, analyse)
+
+
+def _run(sessions: dict[str, Path], outcomes: dict[str, Outcome], out: Path, analyse: Analyse) -> None:
+    """`outcomes` has those that are not to be analysed."""
     due = {name: source for name, source in sessions.items() if name not in outcomes}
     tables, accounts = [], {}
     for number, (name, source) in enumerate(due.items(), 1):
@@ -112,6 +117,7 @@ def _search(folder: Path, out: Path, in_session: bool = False) -> Iterator[tuple
         entries = sorted(entry for entry in folder.iterdir() if entry != out and not entry.name.startswith("."))
     except OSError as error:
         raise CofpvError(f"{folder} cannot be searched: {error.strerror}.") from error
+    entries = [entry for entry in entries if SET_ASIDE not in entry.name]  # false starts
     files = [entry for entry in entries if entry.name.lower() == session.FILE_NAME and not names_devices(entry)]
     if files and not in_session:
         yield files[0], False

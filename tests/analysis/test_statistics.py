@@ -85,3 +85,13 @@ def test_pooled_rows_give_mutual_gaze_to_both_of_a_pair(frames):
     assert len(rows) == len(statistics.gaze_shares(frames))
     for wearer, gazee in ("AB", "BA"):
         assert pick(rows, role="any", wearer=wearer, gazee=gazee).mutual_seconds.item() == 3
+
+
+def test_looks_at_a_withdrawn_wearer_stay_in_every_share_and_are_not_at_an_object(tmp_path):
+    gazees = {"A": held(("B", 1), ("removed", 2), ("away", 1)), "B": held(("A", 4))}
+    folder = write_result(tmp_path, gazees, {"B": held((True, 4))}, targets=(TargetSetup("removed", "removed"),))
+    frames = Frames(open_result(folder))
+    shares = pick(pooled_rows(frames), role="any", wearer="A").set_index("gazee").share
+    assert shares.to_dict() == {"B": 0.25, "removed": 0.5, "away": 0.25}
+    roles = pick(statistics.role_shares(frames), role="listening", wearer="A").set_index("target").share
+    assert roles.to_dict() == {"speaker": 0.25, "listener": 0, "object": 0, "away": 0.25, "unheard": 0.5}

@@ -16,8 +16,8 @@ from cofpv_analysis.report.methods import methods_paragraph
 from cofpv_analysis.report.timeline_figure import timeline_figure
 from cofpv_analysis.result import open_result
 from cofpv_analysis.style import colours, printable
-from cofpv_analysis.writing import writing_to
 from cofpv_protocol.messages import SECOND_NS
+from cofpv_protocol.output_folder import new_report
 from cofpv_protocol.result_folder import REPORT, REPORT_FIGURES
 
 MOST_PHASES = 12  # drawn one by one, which keeps the page small; the tables have them all
@@ -26,7 +26,12 @@ MOST_ROWS = 200  # of a list on the page
 
 def write_report(folder: Path) -> Path:
     """Write the report of a result folder, in place of any that is there, and return the page's path."""
-    frames = Frames(open_result(folder))
+    with new_report(folder) as draft:
+        _write(Frames(open_result(folder)), draft)
+    return folder / REPORT
+
+
+def _write(frames: Frames, draft: Path) -> None:
     result, summary = frames.result, frames.result.account
     tables = {
         "gaze_shares": statistics.gaze_shares(frames),
@@ -79,24 +84,16 @@ def write_report(folder: Path) -> Path:
         statistics=statistics,
         most_rows=MOST_ROWS,
     )
-    with writing_to(folder / REPORT):
-        _save_parts(folder / REPORT_FIGURES, tables, figures)
-        (folder / REPORT).write_text(printable(page), encoding="utf-8")
-    return folder / REPORT
+    (draft / REPORT_FIGURES).mkdir()
+    for name, table in tables.items():
+        statistics.write_table(table, draft / REPORT_FIGURES / f"{name}.csv")
+    for name, figure in figures.items():
+        (draft / REPORT_FIGURES / f"{name}.svg").write_text(figure, encoding="utf-8")
+    (draft / REPORT).write_text(printable(page), encoding="utf-8")
 
 
 def _started(unix_ns: int | None) -> str:
     return f"{datetime.fromtimestamp(unix_ns / SECOND_NS, UTC):%Y-%m-%d, %H:%M} UTC" if unix_ns else ""
-
-
-def _save_parts(folder: Path, tables: dict[str, pd.DataFrame], figures: dict[str, str]) -> None:
-    folder.mkdir(exist_ok=True)
-    for name, table in tables.items():
-        statistics.write_table(table, folder / f"{name}.csv")
-        for stale in [*folder.glob(f"{name}_phase*.svg"), *folder.glob(f"{name}_robot*.svg")]:
-            stale.unlink()
-    for name, figure in figures.items():
-        (folder / f"{name}.svg").write_text(figure, encoding="utf-8")
 
 
 def _template() -> jinja2.Template:

@@ -10,8 +10,20 @@ from cofpv_protocol.messages.results import AWAY
 
 GROUP = "Group"
 BAR, ROW = 22, 27
-ROLE_COLOURS = {"speaker": "#b4461e", "listener": "#3f7cac", "object": "#8a6a4b", "away": "#d3d7dd"}
-ROLE_WORDS = {"speaker": "a speaker", "listener": "a listener", "object": "a screen or object", "away": "away"}
+ROLE_COLOURS = {
+    "speaker": "#b4461e",
+    "listener": "#3f7cac",
+    "object": "#8a6a4b",
+    "away": "#d3d7dd",
+    "unheard": "#f0b8a8",
+}
+ROLE_WORDS = {
+    "speaker": "a speaker",
+    "listener": "a listener",
+    "object": "a screen or object",
+    "away": "away",
+    "unheard": "someone whose speech is unknown",
+}
 
 Bar = tuple[str, dict[str, float], str]  # its name, its shares, and a note at its end
 
@@ -92,7 +104,7 @@ def turn_gaze(table: pd.DataFrame) -> str:
 
 def _bars(shares: pd.DataFrame, part: str) -> list[Bar]:
     return [
-        (str(wearer), rows.set_index(part).share.dropna().to_dict(), f"of {known_s:.0f} s")
+        (str(wearer), dict(rows[[part, "share"]].dropna().itertuples(index=False)), f"of {known_s:.0f} s")
         for wearer, rows in shares.groupby("wearer", sort=False)
         for known_s in rows.known_s[:1]
     ]

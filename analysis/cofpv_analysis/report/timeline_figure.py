@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cofpv_analysis.frames import FRAME_HZ, Frames, runs
-from cofpv_analysis.report.charts import name_room
+from cofpv_analysis.report.charts import ROLE_COLOURS, name_room
 from cofpv_analysis.report.drawing import MUTED, WIDTH, Drawing, Scale, x_axis
 from cofpv_analysis.style import INK
 
@@ -12,7 +12,7 @@ MOST_STEPS = 1800  # two to a pixel
 MINUTES_FROM_S = 600
 MOST_MARKS = 1000  # of phases and of markers: one to a pixel
 ROW = 34
-UNHEARD = "#f0b8a8"
+UNHEARD = ROLE_COLOURS["unheard"]
 
 
 def timeline_figure(frames: Frames, colours: dict[str, str]) -> str:
@@ -53,7 +53,7 @@ def timeline_figure(frames: Frames, colours: dict[str, str]) -> str:
     unit, unit_s = ("minutes", 60) if duration_s >= MINUTES_FROM_S else ("seconds", 1)
     x_axis(drawing, Scale(0, duration_s / unit_s, x.start, x.end), bottom, unit, 12)
     legend = colours | {"speaks ": INK} | ({"paused ": "#f3ecd9"} if len(pauses) else {})  # no id ends in a space
-    legend |= {"speech unknown ": UNHEARD} if unheard.any() else {}
+    legend |= {"speech unknown ": UNHEARD} if unheard[frames.people].any() else {}
     drawing.text(x.start - 8, bottom + 52, "at", "end", fill=MUTED)
     return drawing.svg(drawing.legend(x.start, bottom + 52, legend))
 

@@ -52,12 +52,12 @@ def render(
     from cofpv_analysis.footage import find_session
     from cofpv_analysis.frames import Frames
     from cofpv_analysis.result import RENDERED, open_result
-    from cofpv_analysis.writing import drafted
+    from cofpv_protocol.output_folder import drafted
 
     result = open_result(folder)
     # Only a whole video has the name that the ELAN export links.
     out = out or folder / (RENDERED if (start, end) == (0, math.inf) else f"scenes_from_{start:g}s.mp4")
-    with drafted(out, overwrite) as draft, Progress(console=Console(stderr=True), transient=True) as progress:
+    with drafted(out, overwrite, folder) as draft, Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Rendering", total=1)
         source = find_session(result, session)
         render.render(
@@ -80,12 +80,12 @@ def export(
     from cofpv_analysis.exports import bids, elan, rttm
     from cofpv_analysis.frames import Frames
     from cofpv_analysis.result import open_result
-    from cofpv_analysis.writing import drafted
     from cofpv_protocol.account.fitness import WHOLE
+    from cofpv_protocol.output_folder import drafted
 
     frames, notes = Frames(open_result(folder)), list[str]()
     out = out or folder / {Format.ELAN: "session.eaf", Format.RTTM: "session.rttm", Format.BIDS: "bids"}[to]
-    with drafted(out, overwrite) as draft:
+    with drafted(out, overwrite, folder) as draft:
         if to is Format.ELAN:
             media, notes = elan.find_media(frames.result, session)
             elan.write_elan(frames, draft, media, out.parent)
@@ -119,8 +119,8 @@ def evaluate(
     from cofpv_analysis.agreement import Agreement
     from cofpv_analysis.frames import Frames
     from cofpv_analysis.result import open_result
-    from cofpv_analysis.writing import drafted
     from cofpv_protocol.labels import LabelMap, read_spans
+    from cofpv_protocol.output_folder import drafted
 
     result = open_result(folder)
     label_map = LabelMap.from_options(tier or (), value or (), offset)
@@ -135,7 +135,7 @@ def evaluate(
         agreement = Agreement(Frames(scored), spans, gaps_away, fixations)
         print(evaluation.describe(agreement))
         if out:
-            with drafted(out, overwrite=False) as draft:
+            with drafted(out, overwrite=False, made_from=folder) as draft:
                 evaluation.save(agreement, draft)
 
 
@@ -150,8 +150,8 @@ def redact(
 ) -> None:
     """Copy a recording without a person, or without a span of time. Both options can be repeated."""
     from cofpv_analysis import consent
-    from cofpv_analysis.writing import drafted
     from cofpv_protocol.errors import CofpvError
+    from cofpv_protocol.output_folder import drafted
     from cofpv_protocol.result_folder import RECORDING
 
     if out.suffix.lower() != ".mcap" or out.exists():

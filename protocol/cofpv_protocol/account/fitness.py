@@ -90,20 +90,19 @@ def _warnings(summary: Summary, speakers: set[str]) -> Iterator[str]:
             if heard
             else "Who spoke is unknown throughout, so there are no figures for speaking, listening or turns."
         )
-    targets = {target.id: target for target in setup.targets}
+    things = {target.id: target for target in setup.targets if target.kind != "removed"}
     for place in summary.places:
-        target = targets.get(place.name)
-        if not place.share:
-            cause = "was never seen or placed"
-            if target is not None:
-                cause = (
-                    "has no tag and was never placed"
-                    if target.tag is None
-                    else f"was never found by its tag {target.tag}"
-                )
-            yield f"{place.name} {cause}, so looks at {place.name} are unknown. Any that there were count as away."
-        elif place.share < WHOLE and target is not None:
-            yield f"The place of {place.name} was not known{_when(place)}. Looks at it then count as away."
+        name, thing = place.name, things.get(place.name)
+        if thing is None:
+            if not place.share:
+                yield f"{name} was never seen or placed, so looks at {name} are unknown."
+        elif not place.share:
+            cause = (
+                "has no tag and was never placed" if thing.tag is None else f"was never found by its tag {thing.tag}"
+            )
+            yield f"{name} {cause}, so its share is unknown. Any looks at it count as away."
+        elif place.share < WHOLE:
+            yield f"The place of {name} was not known{_when(place)}. Looks at it then count as away."
     for robot in (target.id for target in setup.targets if target.kind == "robot"):
         if robot not in speakers:
             yield f"The robot {robot} reported no speech."
