@@ -38,6 +38,30 @@ def turns(people, seconds, random):
     return speaking
 
 
+def made_noises(random, count=4):
+    """Breaths, knocks, coughs and laughs, about as loud as a voice. With each, whether it carries to the others."""
+
+    def resonant(excitation, peaks_hz, width_hz):
+        return sum(signal.lfilter(*signal.iirpeak(hz, hz / width_hz, RATE_HZ), excitation) for hz in peaks_hz)
+
+    def puff(seconds, pitch_hz, voiced):
+        times_s = np.arange(int(seconds * RATE_HZ)) / RATE_HZ
+        cycles = np.cumsum(pitch_hz * (1 - times_s) * random.normal(1, 0.3, len(times_s))) / RATE_HZ
+        pulses = np.diff(cycles // 1, prepend=0) * np.sqrt(RATE_HZ / pitch_hz)
+        sound = resonant(voiced * pulses + (1 - voiced) * random.normal(size=len(times_s)), (700, 1300, 2600), 250)
+        return sound * np.minimum(times_s / 0.01, 1) * np.exp(-4 * times_s / seconds)
+
+    noises = []
+    for _ in range(count):
+        length = int(random.uniform(0.4, 1.2) * RATE_HZ)
+        air = signal.lfilter(*signal.butter(2, random.uniform(150, 2000), fs=RATE_HZ), random.normal(size=length))
+        knock = resonant(np.r_[1, np.zeros(RATE_HZ // 4)], random.uniform(150, 2500, 4), random.uniform(15, 60))
+        cough = np.concatenate([puff(0.3, random.uniform(150, 300), 0.3) for _ in range(2)])
+        laugh = np.concatenate([puff(0.2, random.uniform(200, 350), 0.6) for _ in range(random.integers(3, 7))])
+        noises += [(air * np.hanning(length) / 2, False), (knock, True), (cough, True), (laugh, True)]
+    return [(noise / noise.std() / (1 if carries else 2), carries) for noise, carries in noises]
+
+
 def record(mix, voices, seconds, random, noises=()):
     """Each microphone's sound, and who speaks in each step. `voices` talk without long pauses, at unit power."""
     talkers = mix.people + mix.outsider
@@ -48,7 +72,7 @@ def record(mix, voices, seconds, random, noises=()):
         source += talk * ndimage.uniform_filter1d(gate.repeat(STEP).astype(np.float32), STEP) * _db(random, 4)
     near = np.zeros_like(sources)
     for person in range(mix.people * mix.noises):
-        for start in random.integers(len(near[0]) - 2 * RATE_HZ, size=seconds // 6):
+        for start in random.integers(len(near[0]) - 2 * RATE_HZ, size=seconds // 10):
             noise, carries = noises[random.integers(len(noises))]
             if not speaking[person, start // STEP : (start + len(noise)) // STEP].any():
                 (sources if carries else near)[person, start : start + len(noise)] += noise * _db(random, 6)

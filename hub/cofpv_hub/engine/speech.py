@@ -18,22 +18,22 @@ MOST_EXAMPLES = 240  # a minute of talk
 RELEARN_SHARE = 0.1  # of the examples are new
 UNEXPLAINED_EXAMPLES = 60  # after 15 s of talk with no contrast, the voices cannot be told apart
 
-RATE = 1.0
-START = 1.0
+RATE = 2.0
+START = 0.6
 SURE = 4.0  # nats: evidence stops here, so that it can turn quickly
 FADING = 0.95  # a silent step
 OVERLAP_SPREADS, OVERLAP_SHARE = 1.0, 0.18  # a second voice shows this far, and this share of the way, from the first
-OUTSIDER_SHARE, ROBOT_SHARE = 0.3, 0.6  # of their contrast, that a wearer must show against a voice from outside
+OUTSIDER_SHARE, ROBOT_SHARE = 0.25, 0.6  # of their contrast, that a wearer must show against a voice from outside
 OUTSIDER_ODDS = 0.5  # nats an example, against such a voice
 FIRM_DB = 4.0  # under their usual level, down to which a voice is surely the wearer's, given twice that contrast
 ALONE_DB = 8.0  # the same, for a microphone that has no other to be compared with
 
-ONSET_STEPS = 4  # of voicing: a knock rings for less
+ONSET_STEPS = 3  # of voicing: a knock rings for less
 AGAIN_STEPS, LATELY_STEPS = 1, 100
 KEEP = 0.0
 PLAIN_NATS = 25.0
 LEAD_STEPS = 1  # voicing shows this late
-UNVOICED_STEPS = 30  # sound counts for this long after voicing
+UNVOICED_STEPS = 45  # sound counts for this long after voicing
 HOLD_STEPS = 16  # bridges stops and the gaps between words
 TURN_STEPS = 100  # who has spoken this long holds the floor, and keeps it through a longer breath
 BREATH_STEPS = 26

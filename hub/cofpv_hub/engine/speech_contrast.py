@@ -2,7 +2,7 @@
 
 An example is the mean of the cues over a quarter of a second of talk. A cue in one microphone is taken to be what all
 share, plus that microphone's offset, plus a contrast if its wearer is the one who speaks. Labelling the examples and
-fitting those in turn finds them. Arrays with a first axis of two hold the level and the flux.
+fitting those in turn finds them. The speaker after the last wearer is anybody outside the group, who has no contrast.
 """
 
 from dataclasses import dataclass
@@ -12,20 +12,22 @@ import numpy as np
 from cofpv_calib.arrays import Array, compiled
 from cofpv_hub.engine.speech_cues import COMPARED, FLOOR_DB, FLUX_DB, LEVEL_DB, VOCAL
 
-# What is expected before anything is heard, each in dB: (level, flux).
+# What is expected before anything is heard. Each array holds the level's and the flux's, in dB.
 FIRST_CONTRAST, CONTRAST_DOUBT = np.array([9.0, 1.5]), np.array([8.0, 1.5])
 OFFSET_DOUBT = np.array([4.0, 0.4])  # the noise floors give the level's offsets, and the flux has hardly any
 SEAT_DOUBT = np.array([1.0, 0.3])  # how far one pair departs from the common contrast
 FIRST_SPREAD, LEAST_SPREAD = np.array([3.0, 1.2]), np.array([0.6, 0.5])  # of a difference between two microphones
 FIRST_EXAMPLES = 3  # what those expectations are worth
+POOLED_EXAMPLES = 12  # what the spread of all pairs is worth to one pair
+
+PLAIN_CONTRAST = np.array([5.0, 0.9])  # a voice from outside the group seldom favours one microphone so much
+FAINT_SHARE = 0.4  # of the clearest wearer's contrast: a voice with less, and no plain one, is from outside
+CLEAR_SPREADS, CLEAR_EXAMPLES = 2.0, 6  # a slight contrast needs two voices that differ by this, each heard so often
 
 VOCAL_SHARE = 0.15  # of an example's steps, in the microphone of whoever spoke it
-OUTSIDER_COST = 1.0  # in nats an example: most talk is the wearers'
+OUTSIDER_COST = 0.5  # in nats an example: most talk is the wearers'
 NEIGHBOURS = np.array([0.25, 0.5, 1, 0.5, 0.25])  # turns are longer than examples
 ROUNDS = 3
-PLAIN_CONTRAST = np.array([5.0, 0.8])  # dB: no voice from outside the group favours one microphone so much
-FAINT_SHARE, FAINT_CONTRAST = 0.4, np.array([5.0, 1.1])
-CLEAR_SPREADS, CLEAR_EXAMPLES = 2.0, 6  # a smaller contrast needs two voices that differ by this, each heard so often
 MEDIAN_TO_SPREAD = 1.48
 USUAL_QUANTILE = 0.7
 
@@ -34,41 +36,44 @@ USUAL_QUANTILE = 0.7
 class Contrast:
     """How the microphones differ, in dB."""
 
-    expected: Array  # [cue, speaker, microphone]: less the speaker's own. The last speaker is outside the group
-    spread: Array  # [cue, speaker, microphone]
-    usual_db: Array  # each wearer's level while they speak; NaN if they never did
+    expected: Array  # [cue, speaker, microphone]; a wearer's is 0 in their own
+    spread: Array  # the same
+    usual_db: Array  # each wearer's level while they speak; NaN until they have
     outside_talk: float = 0.0  # the share of the examples that no wearer spoke
     learned: bool = False  # False while the examples show no contrast, and these are first expectations
 
 
 def first_contrast(floors_db: Array) -> Contrast:
-    offsets = _first_offsets(floors_db)
-    expected = _expected(offsets, FIRST_CONTRAST)
-    spread = np.ones_like(expected) * FIRST_SPREAD[:, None, None]
-    return Contrast(expected, spread, np.full(len(floors_db), np.nan))
+    expected = _expected(_first_offsets(floors_db), FIRST_CONTRAST)
+    return Contrast(expected, np.ones_like(expected) * FIRST_SPREAD[:, None, None], np.full(len(floors_db), np.nan))
 
 
 def learn(examples: Array) -> tuple[Contrast, Array]:
     """From [example, wearer, cue]: the contrast, and who spoke each example."""
-    wearers, floors_db = examples.shape[1], _medians(examples[..., FLOOR_DB])
-    cues, may_speak = examples[..., :COMPARED].transpose(2, 0, 1).copy(), examples[..., VOCAL] > VOCAL_SHARE
-    first = first_contrast(floors_db)
+    wearers, floors_db = examples.shape[1], _medians(examples[..., FLOOR_DB].astype(float))
+    cues = np.ascontiguousarray(examples[..., :COMPARED].transpose(2, 0, 1), float)
+    relative = np.array([cue - _medians(cue.T.copy())[:, None] for cue in cues])
+    may_speak, first = examples[..., VOCAL] > VOCAL_SHARE, first_contrast(floors_db)
     # The flux is right whatever the gains. So is the level less its own mean, as soon as two people have spoken.
-    living = ~np.isnan(cues[LEVEL_DB])
-    relative_db = np.nan_to_num(cues[LEVEL_DB] - _medians(cues[LEVEL_DB].T)[:, None])
-    relative_db -= relative_db.sum(0) / np.maximum(living.sum(0), 1)
-    starts = [_labels(-np.nan_to_num(cue), may_speak) for cue in (cues[FLUX_DB], relative_db)]
-    starts.append(_labels(_costs(cues, first.expected, FIRST_SPREAD), may_speak))
-    fits = [_refine(cues, may_speak, _first_offsets(floors_db), labels) for labels in starts]
+    level_db, flux_db = np.nan_to_num(relative)
+    guesses = [
+        np.c_[-flux_db, np.full(len(flux_db), -PLAIN_CONTRAST[FLUX_DB] * (1 - 0.5 * (wearers == 2)))],
+        level_db.mean(0) - level_db,
+        _costs(cues, first.expected, FIRST_SPREAD),
+    ]
+    fits = [_refine(cues, may_speak, _first_offsets(floors_db), _labels(costs, may_speak)) for costs in guesses]
     fit = min(fits, key=lambda fit: fit.cost)
-    levels_db = (cues[LEVEL_DB, fit.labels == wearer, wearer] for wearer in range(wearers))
-    usual_db = np.array([np.sort(own)[int(USUAL_QUANTILE * len(own))] if len(own) else np.nan for own in levels_db])
-    if not fit.shows_contrast():
-        # What was heard so far is nobody's, and a voice that differs from it plainly will be a wearer's.
-        offsets = np.nan_to_num([_medians(cue - _medians(cue.T)[:, None]) for cue in cues])
-        expected = _expected(offsets, FIRST_CONTRAST) if len(examples) >= CLEAR_EXAMPLES else first.expected
-        return Contrast(expected, first.spread, usual_db), fit.labels
-    return Contrast(fit.expected, fit.spread, usual_db, float(np.mean(fit.labels == wearers)), True), fit.labels
+    usual_db = np.array([_usual(cues[LEVEL_DB, fit.labels == wearer, wearer]) for wearer in range(wearers)])
+    if fit.shows_contrast():
+        return Contrast(fit.expected, fit.spread, usual_db, float(np.mean(fit.labels == wearers)), True), fit.labels
+    # What was heard so far is nobody's, and a voice that differs from it plainly will be a wearer's.
+    offsets = np.nan_to_num([_medians(cue) for cue in relative])
+    expected = _expected(offsets, FIRST_CONTRAST) if len(examples) >= CLEAR_EXAMPLES else first.expected
+    return Contrast(expected, first.spread, usual_db), fit.labels
+
+
+def _usual(levels_db: Array) -> float:
+    return np.sort(levels_db)[int(USUAL_QUANTILE * len(levels_db))] if len(levels_db) >= CLEAR_EXAMPLES else np.nan
 
 
 @dataclass(frozen=True)
@@ -77,40 +82,41 @@ class _Fit:
     expected: Array
     spread: Array
     contrast: Array
-    counts: Array  # [speaker, microphone]
+    counts: Array  # [wearer, microphone]
     cost: float  # in nats
 
     def shows_contrast(self) -> bool:
         pairs, spread = self.expected[:, :-1], self.spread[:, :-1]
         spreads_apart = -(pairs + pairs.swapaxes(1, 2)) / np.maximum(spread, spread.swapaxes(1, 2))
         both_heard = np.minimum(self.counts, self.counts.T) >= CLEAR_EXAMPLES
-        plain = self.counts.any() and (self.contrast > PLAIN_CONTRAST).any()
+        plain = self.counts.max() >= FIRST_EXAMPLES and (self.contrast > PLAIN_CONTRAST).any()
         return bool(plain or (spreads_apart[:, both_heard] > CLEAR_SPREADS).any())
 
 
 def _refine(cues: Array, may_speak: Array, first_offsets: Array, labels: Array) -> _Fit:
+    wearers = cues.shape[2]
+    # Each speaker's cues are taken against their own microphone, and an outsider's against the one that fails least.
+    references = np.append(np.arange(wearers), np.isnan(cues[LEVEL_DB]).sum(0).argmin())
     for _ in range(ROUNDS):
-        medians, deviations, counts = _differences(cues, labels)
-        offsets, contrast, cost = _offsets_and_contrast(medians, counts, first_offsets)
-        if (outside := _outsiders(medians, counts, offsets)).any():
-            counts[outside], labels = 0, np.where(np.append(outside, True)[labels], len(counts), labels)
-            offsets, contrast, cost = _offsets_and_contrast(medians, counts, first_offsets)
+        medians, deviations, counts = _differences(cues, labels, references)
+        offsets, contrast, cost = _offsets_and_contrast(medians, counts, references, first_offsets)
+        if len(outsiders := _outsiders(medians[:, :-1], counts[:-1], offsets)):
+            labels = np.where(np.isin(labels, outsiders), wearers, labels)
+            medians, deviations, counts = _differences(cues, labels, references)
+            offsets, contrast, cost = _offsets_and_contrast(medians, counts, references, first_offsets)
         expected = _expected(offsets, contrast)
-        expected[:, :-1] += counts / (counts + 1) * (medians - expected[:, :-1])
-        variances = (MEDIAN_TO_SPREAD * deviations) ** 2 * np.maximum(counts - 1, 0)
-        pooled = (variances.sum((1, 2)) + FIRST_EXAMPLES * FIRST_SPREAD**2) / (counts.sum() + FIRST_EXAMPLES)
-        spread = np.sqrt(np.maximum(pooled, LEAST_SPREAD**2))
-        costs, before = _costs(cues, expected, spread), labels
+        expected[:, :-1] += (counts / (counts + 1) * (medians - expected))[:, :-1]
+        squares = (MEDIAN_TO_SPREAD * deviations) ** 2 * np.maximum(counts - 1, 0)
+        pooled = (squares.sum((1, 2)) + FIRST_EXAMPLES * FIRST_SPREAD**2) / (counts.sum() + FIRST_EXAMPLES)
+        costs, before = _costs(cues, expected, np.maximum(np.sqrt(pooled), LEAST_SPREAD)), labels
         labels = _labels(costs, may_speak)
         if (labels == before).all():
             break
-    spreads = np.ones_like(expected) * spread[:, None, None]
-    weight = counts + 4 * FIRST_EXAMPLES
-    spreads[:, :-1] = np.sqrt((variances + 4 * FIRST_EXAMPLES * spreads[:, :-1] ** 2) / weight)
-    spreads = np.maximum(spreads, LEAST_SPREAD[:, None, None])
+    spread = np.sqrt((squares + POOLED_EXAMPLES * pooled[:, None, None]) / (counts + POOLED_EXAMPLES))
     cost += costs[np.arange(len(labels)), labels].sum() + np.count_nonzero(np.diff(labels))
-    cost -= OUTSIDER_COST * np.count_nonzero(labels == len(counts)) / 2
-    return _Fit(labels, expected, spreads, contrast, counts, cost)
+    # That somebody outside the group talks at all is unlikely; that they then go on is not.
+    cost -= OUTSIDER_COST * max(np.count_nonzero(labels == wearers) - POOLED_EXAMPLES, 0)
+    return _Fit(labels, expected, np.maximum(spread, LEAST_SPREAD[:, None, None]), contrast, counts[:-1], cost)
 
 
 def _outsiders(medians: Array, counts: Array, offsets: Array) -> Array:
@@ -118,15 +124,15 @@ def _outsiders(medians: Array, counts: Array, offsets: Array) -> Array:
     heard, weights = counts.max(1) >= FIRST_EXAMPLES, counts / np.maximum(counts.sum(1, keepdims=True), 1)
     level_db = ((offsets[LEVEL_DB] - offsets[LEVEL_DB, :, None] - medians[LEVEL_DB]) * weights).sum(1)
     flux_db = -(medians[FLUX_DB] * weights).sum(1)
-    for cue, own_db in ((FLUX_DB, flux_db), (LEVEL_DB, level_db)):
+    faint = np.zeros(len(counts), bool)
+    for cue, own_db in ((LEVEL_DB, level_db), (FLUX_DB, flux_db)):  # the flux has the last word: it needs no offsets
         if (best_db := own_db[heard].max(initial=0)) > FIRST_CONTRAST[cue]:
-            faint = own_db < min(FAINT_SHARE * best_db, FAINT_CONTRAST[cue])
-            return np.asarray(faint & (level_db < FIRST_CONTRAST[LEVEL_DB]) & counts.any(1))
-    return np.zeros(len(counts), bool)
+            faint = own_db < min(FAINT_SHARE * best_db, PLAIN_CONTRAST[cue])
+    return np.flatnonzero(faint & (level_db < FIRST_CONTRAST[LEVEL_DB]) & counts.any(1))
 
 
 def _first_offsets(floors_db: Array) -> Array:
-    relative_db = np.nan_to_num(floors_db - _medians(floors_db[:, None]))
+    relative_db = np.nan_to_num(floors_db - _medians(floors_db[:, None].astype(float)))
     most_db = 3 * OFFSET_DOUBT[LEVEL_DB]  # a noise gate makes nonsense of a floor
     return np.array([relative_db.clip(-most_db, most_db), np.zeros(len(floors_db))], float)
 
@@ -137,16 +143,16 @@ def _expected(offsets: Array, contrast: Array) -> Array:
     return np.concatenate([wearers, offsets[:, None]], axis=1)
 
 
-def _offsets_and_contrast(medians: Array, counts: Array, first_offsets: Array) -> tuple[Array, Array, float]:
+def _offsets_and_contrast(medians: Array, counts: Array, references: Array, first: Array) -> tuple[Array, Array, float]:
     """By least squares, with the first expectations as priors. The last is what the solution costs, in nats."""
-    wearers, (speakers, microphones), trust = len(counts), counts.nonzero(), counts / (counts + FIRST_EXAMPLES)
+    wearers, (speakers, microphones), trust = counts.shape[1], counts.nonzero(), counts / (counts + FIRST_EXAMPLES)
     unknowns = np.eye(wearers + 1)
-    design = np.concatenate([unknowns[microphones] - unknowns[speakers] - unknowns[-1], unknowns])
-    solutions, cost = np.empty((COMPARED, wearers + 1)), 0.0
+    seen = unknowns[microphones] - unknowns[references[speakers]] - np.outer(speakers < wearers, unknowns[-1])
+    design, solutions, cost = np.concatenate([seen, unknowns]), np.empty((COMPARED, wearers + 1)), 0.0
     for cue in range(COMPARED):
         priors = np.append(np.full(wearers, OFFSET_DOUBT[cue]), CONTRAST_DOUBT[cue]) ** -2.0
         weights = np.concatenate([trust[speakers, microphones] / SEAT_DOUBT[cue] ** 2, priors])
-        wanted = np.concatenate([medians[cue, speakers, microphones], first_offsets[cue], FIRST_CONTRAST[cue, None]])
+        wanted = np.concatenate([medians[cue, speakers, microphones], first[cue], FIRST_CONTRAST[cue, None]])
         solutions[cue] = np.linalg.solve(design.T * weights @ design, design.T * weights @ wanted)
         cost += np.log1p(weights * (design @ solutions[cue] - wanted) ** 2 / 2).sum()
     return solutions[:, :-1], solutions[:, -1], cost
@@ -155,25 +161,27 @@ def _offsets_and_contrast(medians: Array, counts: Array, first_offsets: Array) -
 @compiled
 def _medians(values: Array) -> Array:
     """Of each column, without its NaNs."""
-    return np.array([np.nanmedian(values[:, column].astype(np.float64)) for column in range(values.shape[1])])
+    return np.array([np.nanmedian(values[:, column]) for column in range(values.shape[1])])
 
 
 @compiled
-def _differences(cues: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """Of each microphone less the speaker's own: the medians, the median deviations from them, and the counts."""
-    wearers = cues.shape[2]
-    medians, deviations = np.zeros((COMPARED, wearers, wearers)), np.zeros((COMPARED, wearers, wearers))
-    counts, values = np.zeros((wearers, wearers)), np.empty(len(labels))
+def _differences(cues: Array, labels: Array, references: Array) -> tuple[Array, Array, Array]:
+    """Of each microphone less a speaker's reference: the medians, the median deviations from them, and the counts."""
+    counts, values = np.zeros((len(references), cues.shape[2])), np.empty(len(labels))
+    medians = np.zeros((COMPARED, len(references), cues.shape[2]))
+    deviations = medians.copy()
     for cue, speaker, microphone in np.ndindex(medians.shape):
         count = 0
-        for example in range(len(labels) * (microphone != speaker)):
+        for example in range(len(labels) * (microphone != references[speaker])):
             if labels[example] == speaker:
-                values[count] = cues[cue, example, microphone] - cues[cue, example, speaker]
+                values[count] = cues[cue, example, microphone] - cues[cue, example, references[speaker]]
                 count += not np.isnan(values[count])
         if count:
             counts[speaker, microphone] = count
-            medians[cue, speaker, microphone] = median = np.median(values[:count])
-            deviations[cue, speaker, microphone] = np.median(np.abs(values[:count] - median))
+            medians[cue, speaker, microphone] = median = np.nanmedian(values[:count])
+            for at in range(count):
+                values[at] = abs(values[at] - median)
+            deviations[cue, speaker, microphone] = np.nanmedian(values[:count])
     return medians, deviations, counts
 
 
@@ -189,7 +197,7 @@ def _costs(cues: Array, expected: Array, spread: Array) -> Array:
                 total, squares, living = total + miss, squares + miss**2, living + 1
         chi_square = 2 * (squares - total**2 / living) / spread[cue] ** 2
         costs[example, speaker] += (living + 3) / 2 * np.log1p(chi_square / 4) + (living - 1) * np.log(spread[cue])
-    costs[:, -1] += OUTSIDER_COST
+        costs[example, speaker] += OUTSIDER_COST / COMPARED * (speaker == cues.shape[2])
     return costs
 
 
