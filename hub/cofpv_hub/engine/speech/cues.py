@@ -21,18 +21,21 @@ PEAK_DECAY = 0.98  # a step: 9 dB a second, which spans a phrase
 ABOVE_FLOOR = 3.0
 FAINTEST = 0.002  # of the phrase's peak: less is its echo
 FRESH = 0.3  # of the echo that a sound could have left: more is a new sound
-VOICED = 0.115  # of `voicing`: breath seldom reaches it, and nearly every syllable does
+VOICED = 0.105  # of `voicing`: breath seldom reaches it, and nearly every syllable does
+MOSTLY_VOICED = 0.125  # the same, by power over a syllable: coughs, knocks and breathy laughs are loudest unvoiced
+SYLLABLE_DECAY = 0.92  # a step
 CHANGE_STEPS = 5
 SYLLABLE_DB = 3.0  # a change of power in CHANGE_STEPS, which stands in for voicing where a node sends only power
 
 # The cues of one microphone in one step. The first two are compared between microphones. All are NaN while it is dead.
-LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, CUES = range(6)
+LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, SPOKEN, CUES = range(7)
 COMPARED = 2
 
 POWER, VOICING, FLUX, MEASURES = range(4)
 STATE = np.dtype(
     [
         *((name, float) for name in ("smooth", "voicing", "flux_db", "change_db", "echo", "peak", "heard", "missed")),
+        *((name, float) for name in ("syllable", "syllable_voiced")),
         ("floors", float, FLOOR_BLOCKS),
         ("levels_db", float, CHANGE_STEPS),
     ]
@@ -95,6 +98,9 @@ def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
         own["smooth"] += (SMOOTHING if own["heard"] else 1) * (measures[POWER] - own["smooth"])
         own["heard"], own["missed"], own["flux_db"] = own["heard"] + 1, 0, measures[FLUX]
         own["voicing"] = (own["voicing"] + measures[VOICING]) / 2 if own["voicing"] > 0 else measures[VOICING]
+        if not math.isnan(measures[VOICING]):
+            own["syllable"] = SYLLABLE_DECAY * own["syllable"] + measures[POWER]
+            own["syllable_voiced"] = SYLLABLE_DECAY * own["syllable_voiced"] + measures[POWER] * measures[VOICING]
         if own["heard"] > LIVING_STEPS:  # by now the smoothing has forgotten the gap
             floors[block] = min(floors[block], own["smooth"])
     else:
@@ -112,3 +118,4 @@ def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
     cues[LEVEL_DB], cues[FLOOR_DB] = 10 * math.log10(own["echo"] + floor), 10 * math.log10(floor)
     cues[AUDIBLE] = voice > max(ABOVE_FLOOR * floor, FAINTEST * own["peak"])
     cues[VOCAL] = cues[AUDIBLE] and voiced and voice > FRESH * own["echo"]
+    cues[SPOKEN] = cues[VOCAL] and not own["syllable_voiced"] < MOSTLY_VOICED * own["syllable"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cofpv_calib.arrays import Array, compiled
-from cofpv_hub.engine.speech_cues import COMPARED, FLOOR_DB, FLUX_DB, LEVEL_DB, VOCAL
+from cofpv_hub.engine.speech.cues import COMPARED, FLOOR_DB, FLUX_DB, LEVEL_DB, VOCAL
 
 # What is expected before anything is heard. Each array holds the level's and the flux's, in dB.
 FIRST_CONTRAST, CONTRAST_DOUBT = np.array([9.0, 1.5]), np.array([8.0, 1.5])
@@ -26,6 +26,7 @@ CLEAR_SPREADS, CLEAR_EXAMPLES = 2.0, 6  # a slight contrast needs two voices tha
 
 VOCAL_SHARE = 0.15  # of an example's steps, in the microphone of whoever spoke it
 OUTSIDER_COST = 0.5  # in nats an example: most talk is the wearers'
+FLUX_REWARD = 0.25  # in nats an example and rival, for each dB by which the flux's contrast is more than plain
 NEIGHBOURS = np.array([0.25, 0.5, 1, 0.5, 0.25])  # turns are longer than examples
 ROUNDS = 3
 MEDIAN_TO_SPREAD = 1.48
@@ -56,8 +57,9 @@ def learn(examples: Array) -> tuple[Contrast, Array]:
     may_speak, first = examples[..., VOCAL] > VOCAL_SHARE, first_contrast(floors_db)
     # The flux is right whatever the gains. So is the level less its own mean, as soon as two people have spoken.
     level_db, flux_db = np.nan_to_num(relative)
+    plain_db = PLAIN_CONTRAST[FLUX_DB] / (2 if wearers == 2 else 1)  # the median of two lies half way
     guesses = [
-        np.c_[-flux_db, np.full(len(flux_db), -PLAIN_CONTRAST[FLUX_DB] * (1 - 0.5 * (wearers == 2)))],
+        -np.c_[flux_db, np.full(len(flux_db), plain_db)],
         level_db.mean(0) - level_db,
         _costs(cues, first.expected, FIRST_SPREAD),
     ]
@@ -116,6 +118,11 @@ def _refine(cues: Array, may_speak: Array, first_offsets: Array, labels: Array) 
     cost += costs[np.arange(len(labels)), labels].sum() + np.count_nonzero(np.diff(labels))
     # That somebody outside the group talks at all is unlikely; that they then go on is not.
     cost -= OUTSIDER_COST * max(np.count_nonzero(labels == wearers) - POOLED_EXAMPLES, 0)
+    # Under automatic gain, labels that follow the wandering levels fit well too. Only true ones show in the flux.
+    if counts[:-1].max() >= FIRST_EXAMPLES:
+        cost -= (
+            FLUX_REWARD * len(labels) * (wearers - 1) * np.clip(contrast - PLAIN_CONTRAST, 0, FIRST_CONTRAST)[FLUX_DB]
+        )
     return _Fit(labels, expected, np.maximum(spread, LEAST_SPREAD[:, None, None]), contrast, counts[:-1], cost)
 
 
