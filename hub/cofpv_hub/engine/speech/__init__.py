@@ -11,7 +11,7 @@ import numpy as np
 
 from cofpv_calib.arrays import Array
 from cofpv_hub.engine.speech.contrast import VOCAL_SHARE, first_contrast, learn
-from cofpv_hub.engine.speech.cues import AUDIBLE, CUES, FLOOR_DB, LEVEL_DB, STEP_S, VOCAL, Microphones
+from cofpv_hub.engine.speech.cues import AUDIBLE, CUES, FLOOR_DB, LEVEL_DB, STEP_S, STRENGTH, VOCAL, Microphones
 from cofpv_hub.engine.speech.evidence import onward
 from cofpv_hub.engine.speech.review import Review
 from cofpv_hub.engine.speech.spells import Change, Spells
@@ -92,8 +92,10 @@ class SpeechDetector:
         self._talk = np.concatenate([self._talk, cues[(cues[..., AUDIBLE] > 0).any(1)]])
         if len(self._talk) < EXAMPLE_STEPS:
             return
-        example, self._talk = self._talk.mean(0), self._talk[:0].copy()
-        if (example[:, VOCAL] > VOCAL_SHARE).any():
+        example, strengths = self._talk.mean(0), np.fmax.reduce(self._talk[..., STRENGTH], 1)
+        example[:, LEVEL_DB] = strengths @ self._talk[..., LEVEL_DB] / strengths.sum()
+        self._talk = self._talk[:0].copy()
+        if (example[:, VOCAL] > VOCAL_SHARE).any() and strengths.mean() > 0.1:
             times_s, known = np.append(self.examples.times_s, self._microphones.step * STEP_S), self.examples.cues
             self.examples = Examples(times_s, np.concatenate([known, example[None]]))
             self._new_examples += 1
@@ -104,8 +106,7 @@ class SpeechDetector:
         (self._contrast, labels), self._new_examples = learn(self.examples.cues), 0
         compared = np.count_nonzero(np.isfinite(self.examples.cues[..., LEVEL_DB]).sum(1) > 1)
         self.voices_alike = bool(compared >= UNEXPLAINED_EXAMPLES) and not self._contrast.learned
-        # What a few examples seemed to show, and more of them do not, was chance.
-        if self._review and self._contrast.learned and compared >= UNEXPLAINED_EXAMPLES:
+        if self._review and self._contrast.learned and len(labels) >= MOST_EXAMPLES:
             self._review.contrasts.append((self._microphones.step, self._contrast))
         # The oldest examples of whoever has most make room, so that a monologue does not displace the other voices.
         later = np.triu(labels[:, None] == labels).sum(1)

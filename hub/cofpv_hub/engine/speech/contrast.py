@@ -16,19 +16,22 @@ from cofpv_hub.engine.speech.cues import COMPARED, FLOOR_DB, FLUX_DB, LEVEL_DB, 
 FIRST_CONTRAST, CONTRAST_DOUBT = np.array([9.0, 1.5]), np.array([8.0, 1.5])
 OFFSET_DOUBT = np.array([4.0, 0.4])  # the noise floors give the level's offsets, and the flux has hardly any
 SEAT_DOUBT = np.array([1.0, 0.3])  # how far one pair departs from the common contrast
-FIRST_SPREAD, LEAST_SPREAD = np.array([3.0, 1.2]), np.array([0.6, 0.5])  # of a difference between two microphones
+FIRST_SPREAD, LEAST_SPREAD = np.array([3.0, 1.2]), np.array([0.6, 0.9])  # of a difference between two microphones
 FIRST_EXAMPLES = 3  # what those expectations are worth
 POOLED_EXAMPLES = 12  # what the spread of all pairs is worth to one pair
 
 PLAIN_CONTRAST = np.array([5.0, 0.9])  # a voice from outside the group seldom favours one microphone so much
 FAINT_SHARE = 0.4  # of the clearest wearer's contrast: a voice with less, and no plain one, is from outside
-CLEAR_SPREADS, CLEAR_EXAMPLES = 2.0, 6  # a slight contrast needs two voices that differ by this, each heard so often
+CLEAR_SPREADS, CLEAR_EXAMPLES = 1.8, 6  # a slight contrast needs two voices that differ by this, each heard so often
 
 VOCAL_SHARE = 0.15  # of an example's steps, in the microphone of whoever spoke it
 OUTSIDER_COST = 0.5  # in nats an example: most talk is the wearers'
 FLUX_REWARD = 0.25  # in nats an example and rival, for each dB by which the flux's contrast is more than plain
-NEIGHBOURS = np.array([0.25, 0.5, 1, 0.5, 0.25])  # turns are longer than examples
-ROUNDS = 3
+CHANGE_COST = 2.5  # in nats: a turn lasts a dozen examples
+BARRED_COST = 1e3  # of a label that cannot be
+OUTSIDER_SPREADS = 3.5  # with a smaller contrast, a voice from outside cannot be told from a wearer's
+RARE_SHARE = 0.04  # of the talk, that a quiet person has
+ROUNDS = 4
 MEDIAN_TO_SPREAD = 1.48
 USUAL_QUANTILE = 0.7
 
@@ -55,12 +58,14 @@ def learn(examples: Array) -> tuple[Contrast, Array]:
     cues = np.ascontiguousarray(examples[..., :COMPARED].transpose(2, 0, 1), float)
     relative = np.array([cue - _medians(cue.T.copy())[:, None] for cue in cues])
     may_speak, first = examples[..., VOCAL] > VOCAL_SHARE, first_contrast(floors_db)
-    # The flux is right whatever the gains. So is the level less its own mean, as soon as two people have spoken.
+    # The flux is right whatever the gains. So is the level less its own mean, as soon as two people have spoken;
+    # or less the middle of its range, if one has said little.
     level_db, flux_db = np.nan_to_num(relative)
     plain_db = PLAIN_CONTRAST[FLUX_DB] / (2 if wearers == 2 else 1)  # the median of two lies half way
     guesses = [
         -np.c_[flux_db, np.full(len(flux_db), plain_db)],
         level_db.mean(0) - level_db,
+        np.quantile(level_db, [RARE_SHARE, 1 - RARE_SHARE], axis=0).mean(0) - level_db,
         _costs(cues, first.expected, FIRST_SPREAD),
     ]
     fits = [_refine(cues, may_speak, _first_offsets(floors_db), _labels(costs, may_speak)) for costs in guesses]
@@ -92,7 +97,7 @@ class _Fit:
         spreads_apart = -(pairs + pairs.swapaxes(1, 2)) / np.maximum(spread, spread.swapaxes(1, 2))
         both_heard = np.minimum(self.counts, self.counts.T) >= CLEAR_EXAMPLES
         plain = self.counts.max() >= FIRST_EXAMPLES and (self.contrast > PLAIN_CONTRAST).any()
-        return bool(plain or (spreads_apart[:, both_heard] > CLEAR_SPREADS).any())
+        return bool(plain or (np.hypot(*spreads_apart.clip(0))[both_heard] > CLEAR_SPREADS).any())
 
 
 def _refine(cues: Array, may_speak: Array, first_offsets: Array, labels: Array) -> _Fit:
@@ -110,12 +115,16 @@ def _refine(cues: Array, may_speak: Array, first_offsets: Array, labels: Array) 
         expected[:, :-1] += (counts / (counts + 1) * (medians - expected))[:, :-1]
         squares = (MEDIAN_TO_SPREAD * deviations) ** 2 * np.maximum(counts - 1, 0)
         pooled = (squares.sum((1, 2)) + FIRST_EXAMPLES * FIRST_SPREAD**2) / (counts.sum() + FIRST_EXAMPLES)
-        costs, before = _costs(cues, expected, np.maximum(np.sqrt(pooled), LEAST_SPREAD)), labels
+        spread = np.maximum(np.sqrt(pooled), LEAST_SPREAD)
+        costs, before = _costs(cues, expected, spread), labels
+        level_db = max(OUTSIDER_SPREADS * spread[LEVEL_DB], PLAIN_CONTRAST[LEVEL_DB])
+        if contrast[LEVEL_DB] < level_db and contrast[FLUX_DB] < FIRST_CONTRAST[FLUX_DB]:
+            costs[:, -1] = BARRED_COST / 2
         labels = _labels(costs, may_speak)
         if (labels == before).all():
             break
     spread = np.sqrt((squares + POOLED_EXAMPLES * pooled[:, None, None]) / (counts + POOLED_EXAMPLES))
-    cost += costs[np.arange(len(labels)), labels].sum() + np.count_nonzero(np.diff(labels))
+    cost += costs[np.arange(len(labels)), labels].sum() + CHANGE_COST * np.count_nonzero(np.diff(labels))
     # That somebody outside the group talks at all is unlikely; that they then go on is not.
     cost -= OUTSIDER_COST * max(np.count_nonzero(labels == wearers) - POOLED_EXAMPLES, 0)
     # Under automatic gain, labels that follow the wandering levels fit well too. Only true ones show in the flux.
@@ -210,15 +219,17 @@ def _costs(cues: Array, expected: Array, spread: Array) -> Array:
 
 @compiled
 def _labels(costs: Array, may_speak: Array) -> Array:
-    """The cheapest speaker of each example and its neighbours."""
-    labels, reach = np.zeros(len(costs), np.int64), len(NEIGHBOURS) // 2
+    """The cheapest sequence of speakers, by Viterbi's method."""
+    totals = costs.copy()
     for example in range(len(costs)):
-        least = np.inf
+        change = totals[example - 1].min() + CHANGE_COST
         for speaker in range(costs.shape[1]):
-            if speaker == may_speak.shape[1] or may_speak[example, speaker]:
-                cost = 0.0
-                for other in range(max(example - reach, 0), min(example + reach + 1, len(costs))):
-                    cost += NEIGHBOURS[other - example + reach] * costs[other, speaker]
-                if cost < least:
-                    labels[example], least = speaker, cost
+            if speaker < may_speak.shape[1] and not may_speak[example, speaker]:
+                totals[example, speaker] = BARRED_COST
+            if example:
+                totals[example, speaker] += min(totals[example - 1, speaker], change)
+    labels = np.full(len(costs), totals[-1].argmin())
+    for example in range(len(costs) - 2, -1, -1):
+        same, best = labels[example + 1], totals[example].argmin()
+        labels[example] = same if totals[example, same] <= totals[example, best] + CHANGE_COST else best
     return labels

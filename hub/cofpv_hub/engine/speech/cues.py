@@ -18,6 +18,8 @@ SMOOTHING = 0.5  # a step
 FLOOR_BLOCK_STEPS, FLOOR_BLOCKS = 100, 20  # the floor is the least power in the last 20 s
 ECHO_DECAY = 0.82  # a step: slower than a meeting room's
 PEAK_DECAY = 0.98  # a step: 9 dB a second, which spans a phrase
+LOUD_RISE, LOUD_DECAY = 0.02, 0.999  # a step: a microphone's loud level rises with a phrase, and falls 0.4 dB a second
+DEEPEST = 0.001  # of that. Below it a level tells of the microphone's noise, and nothing of whose the voice is
 ABOVE_FLOOR = 3.0
 FAINTEST = 0.002  # of the phrase's peak: less is its echo
 FRESH = 0.3  # of the echo that a sound could have left: more is a new sound
@@ -28,14 +30,14 @@ CHANGE_STEPS = 5
 SYLLABLE_DB = 3.0  # a change of power in CHANGE_STEPS, which stands in for voicing where a node sends only power
 
 # The cues of one microphone in one step. The first two are compared between microphones. All are NaN while it is dead.
-LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, SPOKEN, CUES = range(7)
+LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, SPOKEN, STRENGTH, CUES = range(8)
 COMPARED = 2
 
 POWER, VOICING, FLUX, MEASURES = range(4)
 STATE = np.dtype(
     [
         *((name, float) for name in ("smooth", "voicing", "flux_db", "change_db", "echo", "peak", "heard", "missed")),
-        *((name, float) for name in ("syllable", "syllable_voiced")),
+        *((name, float) for name in ("syllable", "syllable_voiced", "loud")),
         ("floors", float, FLOOR_BLOCKS),
         ("levels_db", float, CHANGE_STEPS),
     ]
@@ -109,13 +111,16 @@ def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
     floor = min(floors.min(), own["smooth"])
     voice = own["smooth"] - floor if own["heard"] else 0.0
     own["echo"], own["peak"] = max(voice, own["echo"] * ECHO_DECAY), max(voice, own["peak"] * PEAK_DECAY)
+    own["loud"] = LOUD_DECAY * own["loud"] + LOUD_RISE * max(own["echo"] - own["loud"], 0)
     if not own["heard"]:
         return
     level_db, earlier_db = 10 * math.log10(own["smooth"]), own["levels_db"]
     own["change_db"] = abs(level_db - earlier_db[step % CHANGE_STEPS]) if own["heard"] > CHANGE_STEPS else 0
     earlier_db[step % CHANGE_STEPS] = level_db
     voiced = own["change_db"] > SYLLABLE_DB if math.isnan(own["voicing"]) else own["voicing"] > VOICED
-    cues[LEVEL_DB], cues[FLOOR_DB] = 10 * math.log10(own["echo"] + floor), 10 * math.log10(floor)
+    cues[LEVEL_DB] = 10 * math.log10(own["echo"] + max(floor, DEEPEST * own["loud"]))
+    cues[FLOOR_DB] = 10 * math.log10(floor)
+    cues[STRENGTH] = math.sqrt(voice / max(own["loud"], voice, floor))
     cues[AUDIBLE] = voice > max(ABOVE_FLOOR * floor, FAINTEST * own["peak"])
     cues[VOCAL] = cues[AUDIBLE] and voiced and voice > FRESH * own["echo"]
     cues[SPOKEN] = cues[VOCAL] and not own["syllable_voiced"] < MOSTLY_VOICED * own["syllable"]
