@@ -201,7 +201,7 @@ def test_a_silent_session_is_said_to_rest_on_labels_alone(tmp_path):
     assert (summary.wearers[0].calibrated_on, summary.labelled_looks) == (("labels",), 6)
     assert "No speech was detected" in summary.warnings[0]
     methods = methods_paragraph(summary)
-    assert "on labelled looks at known targets for 1 participant" in methods and "listeners" not in methods
+    assert "on labelled looks at known targets (1 participant)" in methods and "listeners" not in methods
 
 
 @pytest.mark.parametrize(

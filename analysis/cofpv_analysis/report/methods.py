@@ -41,7 +41,7 @@ def _calibration(account: Summary) -> Iterator[str]:
     grounds = Counter(tuple(each for each in wearer.calibrated_on if each != "pause") for wearer in calibrated)
     if grounds:
         ways = ", and ".join(
-            GROUNDS[ground] + ("" if count == everyone else f" for {_count(count, 'participant')}")
+            GROUNDS[ground] + ("" if count == everyone else f" ({_count(count, 'participant')})")
             for ground, count in grounds.items()
         )
         following = "was updated through the session" if _fixed_cameras(account) else "followed slips of the helmet"

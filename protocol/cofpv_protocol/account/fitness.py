@@ -47,7 +47,7 @@ def _of_findings(summary: Summary, wearer: str) -> Iterator[Reason]:
 
 def _of_sensors(summary: Summary, wearer: WearerQuality, deaf: bool) -> Iterator[Reason]:
     if wearer.sensors and not deaf and not any(sensor.share for sensor in wearer.sensors):
-        yield "unusable", "Never joined: no sensor gave anything."
+        yield "unusable", "Never joined: no sensor gave anything." if summary.recorded_s else "Nothing was recorded."
         return
     fixed = any(each.watched_by for each in summary.setup.wearers if each.id == wearer.id)
     lacking: dict[tuple[Fitness, str], list[str]] = {}  # sensors that failed together are named together
