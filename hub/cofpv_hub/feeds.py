@@ -15,7 +15,7 @@ from cofpv_protocol.topics import CODEC
 
 Inputs = Iterator[Message[Any]]
 DISORDER_NS = 3 * SECOND_NS  # a live hub takes no measurement that is later than this
-LONGEST_GAP_TICKS = 600 * TICK_HZ  # nothing changes in a longer silence, so it is stepped over
+SETTLING_TICKS = 15 * TICK_HZ  # every timeout has run out this far into a silence, so its middle is stepped over
 OF_THE_HUB = Tick | ClockEstimate | Setup | Snapshot
 
 
@@ -27,10 +27,10 @@ def on_session_time(messages: Iterable[Message[Any]]) -> Inputs:
     """Add to messages that are in session time, and in order, the clocks that say so, the ticks and the last stop."""
     stamp, boots, tick, now_ns = Stamper(HUB, "file"), dict[str, str](), 0, 0
     for message in messages:
-        tick = max(tick, message.time_ns * TICK_HZ // SECOND_NS - LONGEST_GAP_TICKS)
+        settled, due = tick + SETTLING_TICKS, message.time_ns * TICK_HZ // SECOND_NS
         while (tick_ns := tick * SECOND_NS // TICK_HZ) < message.time_ns:
             yield stamp(tick_ns, Tick())
-            tick += 1
+            tick = max(tick + 1, due - TICK_HZ) if tick == settled else tick + 1
         now_ns = message.time_ns
         if message.source != HUB and boots.get(message.source) != message.boot:
             boots[message.source] = message.boot
@@ -69,7 +69,7 @@ def with_hindsight(recording: Recording, notes: list[Message[Any]]) -> Inputs:
     late.sort(key=itemgetter(0))
     live = (each for each in recording.messages("input") if _happened(each.body))
     everything = merged(_sorted(retimed(live)), (CODEC.decode(packed) for _, packed in late), notes)
-    return on_session_time(_once(everything) if late else everything)
+    return on_session_time(recording.within_limits(_once(everything) if late else everything))
 
 
 def _happened(body: object) -> bool:

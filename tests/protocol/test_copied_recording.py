@@ -7,9 +7,10 @@ from mcap.writer import CompressionType, Writer
 from cofpv_hub import feeds
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import HUB, SECOND_NS, Stamper
+from cofpv_protocol.messages.commands import SetMarker
 from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.results import Gaze
-from cofpv_protocol.messages.setup import ClockEstimate, Setup, Tick, WearerSetup
+from cofpv_protocol.messages.setup import ClockEstimate, Setup, Stop, Tick, WearerSetup
 from cofpv_protocol.recording import Recording, RecordingWriter, records
 
 YEAR_S = 365 * 86400
@@ -88,10 +89,20 @@ def test_a_time_far_ahead_is_left_out_and_named(tmp_path, feed, at, ahead_s):
 def test_a_hub_that_carried_on_hours_later_is_believed_but_not_years_later(tmp_path):
     later = recorded(tmp_path / "a.mcap", TICKS_S + [5 * 3600 + time_s for time_s in TICKS_S])
     assert later.end_ns / SECOND_NS == pytest.approx(5 * 3600 + 3, abs=0.1)
-    for breaks_s in ([YEAR_S], range(3000, 30_000, 3000)):
+    for breaks_s in ([YEAR_S], range(3000, 60_000, 3000)):
         ticks_s = [start_s + time_s for start_s in (0, *breaks_s) for time_s in TICKS_S]
-        with pytest.raises(CofpvError, match="hours in all, which is past the limit"):
+        with pytest.raises(CofpvError, match="breaks that are past the limit"):
             _ = recorded(tmp_path / "b.mcap", ticks_s).end_ns
+
+
+def test_a_session_that_ends_in_a_long_pause_keeps_its_markers(tmp_path):
+    path, hub = recorded(tmp_path / "a.mcap").path, Stamper(HUB, "h")
+    paused = [hub(600 * SECOND_NS, SetMarker("debrief")), hub(1800 * SECOND_NS, Stop())]
+    with RecordingWriter(path, carry_on=True) as writer:
+        for message in paused:
+            writer.write(message, "input")
+    assert list(feeds.as_recorded(recording := Recording(path), []))[-2:] == paused
+    assert (recording.end_ns, recording.damage) == (1800 * SECOND_NS, ())
 
 
 def test_a_small_file_that_unpacks_to_a_vast_one_is_refused(tmp_path):

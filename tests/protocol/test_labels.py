@@ -63,6 +63,8 @@ SAME = {
     "Zoë\t8\t3.0\t00:00:03:00\t83.5\t00:01:23:12\taway\ta.eaf\n",
     "from ELAN, with quotes in another tier": 'talk\t\t0\t900\t"So\nA\t\t1500\t2250\tZoë\n'
     'talk\t\t900\t990\the said"\nZoë\t\t3000\t83500\taway\n',
+    "from ELAN, through a script": "A\t\t1500.0\t2250.0\tZoë\nZoë\t\t3000.0\t83500.0\taway\n",
+    "typed in wide letters": CLEAN.replace("A", "Ａ").replace("1.5", "１．５"),
     "with a note of two lines": 'who,gazee,start,end,note\nA,Zoë,1.5,2.25,"not\nsure, 2"\nZoë,away,3,83.5,\n',
     "with a line that names the separator": "sep=;\n" + CLEAN.replace(",", ";"),
     "from BORIS, aggregated": "Observation id,Time offset (s),Subject,Behavior,Behavior type,Start (s),Stop (s)\n"
@@ -106,6 +108,7 @@ REFUSED = {
     "needs a column that is named one of: target": "wearer,start,end\nA,1,2\n",
     "Say which is whose gaze": "wearer,target,start,end\nP1,P2,1,2\n",
     "several observations": "Observation id,Subject,Behavior,Start (s),Stop (s)\n1,A,Zoë,1,2\n2,A,Zoë,1,2\n",
+    "as the table also has 600": "who;code;onset;offset\nA;Zoë;0;600\nA;away;1.200;3.400\n",
     "ends in frames": "A\t\t00:00:01:12\t00:00:02:06\tZoë\n",
     "not whether the times include it": '"#file:///a.mp4 -- offset: 1000"\nA\t\t1500\t2250\tZoë\n',
     "no row that names the columns": "wer,von,bis,wen\nA,1,2,Zoë\n",

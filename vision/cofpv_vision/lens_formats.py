@@ -43,7 +43,7 @@ def _parsed(content: bytes) -> object:
     if text.startswith("{"):
         return json.loads(text)
     # OpenCV's "%YAML:1.0" is not YAML. The base loader passes over its tags, and builds only text, lists and maps.
-    text, depth = re.sub(r"\A%YAML.*", "", text).replace("\u00a0", " "), 0
+    text, depth = re.sub(r"\A%YAML.*", "", text).replace("\u00a0", " ").expandtabs(2), 0
     for event in yaml.parse(text, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_YAML_DEPTH:

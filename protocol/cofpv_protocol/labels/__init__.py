@@ -171,8 +171,8 @@ def _joined(looks: list[LabelLook]) -> list[LabelLook]:
 
 
 def folded(text: str) -> str:
-    """Text as it is compared: letter case, kinds of space and the way that accents are stored do not count."""
-    return " ".join(unicodedata.normalize("NFC", text.strip()[:MAX_NAME_CHARACTERS]).casefold().split())
+    """Text as it is compared: letter case, kinds of space, wide letters and the way that accents are stored do not count."""
+    return " ".join(unicodedata.normalize("NFKC", text.strip()[:MAX_NAME_CHARACTERS]).casefold().split())
 
 
 def find_id(written: str, ids: Iterable[str]) -> str:
@@ -204,7 +204,7 @@ def _reference_video(setup: Setup) -> str | None:
 
 def _keys(who: str, value: str, modifier: str) -> list[str]:
     """What a label may be mapped by, the most particular first."""
-    values = [f"{value}|{modifier}", value] if modifier else [value]
+    values = [f"{value}|{modifier}", value] if modifier else [value, value.rstrip(".")]
     return [folded(key) for value in values for key in (f"{who}:{value}", value)]
 
 

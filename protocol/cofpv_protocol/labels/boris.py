@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cofpv_protocol.labels.label import GAZE_WORDS, Label, Reading
 from cofpv_protocol.labels.sheet import Row, Table
@@ -20,8 +21,9 @@ def names_events(header: Row) -> bool:
 
 def events(table: Table, reading: Reading) -> Iterator[Label]:
     names = table.header.names
-    _refuse_several_observations(table)
     subject, behavior = names.index("subject"), names.index("behavior")
+    table = replace(table, rows=[row for row in table.rows if row[behavior]])  # not a row of sums
+    _refuse_several_observations(table)
     modifiers = [index for index, name in enumerate(names) if MODIFIER_NAME.fullmatch(name)]
     offset_s = _offset_s(table)
     if offset_s:

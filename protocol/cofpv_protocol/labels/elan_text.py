@@ -6,10 +6,10 @@ A row has the tier, perhaps a participant, the begin, end and duration in each c
 import re
 from collections.abc import Iterator
 
-from cofpv_protocol.labels.intervals import NO_NAMES
-from cofpv_protocol.labels.label import Label
+from cofpv_protocol.labels.intervals import NO_NAMES, spans
+from cofpv_protocol.labels.label import Label, Reading
 from cofpv_protocol.labels.sheet import Row, Table
-from cofpv_protocol.labels.times import TIMECODE, TimeColumn, parse_seconds, refuse_mixed_marks
+from cofpv_protocol.labels.times import TIMECODE, TimeColumn, parse_seconds
 
 NOTATIONS = ("hh mm ss", "s", "ms", "frames")  # the best first
 MEDIA_LINE = re.compile(r" -- offset: (\d{1,12})")
@@ -26,7 +26,7 @@ def first_row(rows: list[Row]) -> Row | None:
     return None
 
 
-def annotations(table: Table) -> Iterator[Label]:
+def annotations(table: Table, reading: Reading) -> Iterator[Label]:
     rows = table.rows[:: 1 + len(table.rows) // SAMPLE_ROWS]
     columns: dict[str, list[int]] = {}
     for index in range(1, min(len(table.header.cells) - 1, MOST_TIME_COLUMNS)):
@@ -42,9 +42,10 @@ def annotations(table: Table) -> Iterator[Label]:
     start, end, *more = (TimeColumn(index, notation) for index in columns[notation])
     parts = 3 if more and _is_duration(rows, start, end, more[0]) else 2
     value = 1 + max(indices[parts - 1] for indices in columns.values() if len(indices) >= parts)
-    refuse_mixed_marks(table.rows, start, end)
-    for row in table.rows:
-        yield Label(row[0], row[value], row.place, (start.seconds(row), end.seconds(row)))
+    if notation == "s":  # or milliseconds, to which a script has added ".0"
+        start, end = TimeColumn(start.index), TimeColumn(end.index)
+    for row, span_s in zip(table.rows, spans(table.rows, start, end, reading), strict=True):
+        yield Label(row[0], row[value], row.place, span_s)
 
 
 def refuse_media_offset(titles: list[Row]) -> None:

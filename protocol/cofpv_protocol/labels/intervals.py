@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cofpv_protocol.labels.label import GAZE_WORDS, Label, Reading
 from cofpv_protocol.labels.sheet import Row, Table
-from cofpv_protocol.labels.times import UNITS, TimeColumn, refuse_mixed_marks, unnamed_unit
+from cofpv_protocol.labels.times import UNITS, TimeColumn, refuse_mixed_marks, refuse_thousands_marks, unnamed_unit
 
 # Column names, the best first.
 TIER_NAMES = ("tier", "tier name", "wearer", "person", "who", "gazer", "participant", "subject", "column")
@@ -64,6 +64,8 @@ def spans(
     whole = all(
         ":" not in row[start.index] and not (span[0] % 1 or span[1] % 1) for row, span in zip(rows, found, strict=True)
     )
+    if len(unnamed) == 2 and not whole:
+        refuse_thousands_marks(rows, start, end)
     if rows and len(unnamed) == 2 and whole and unnamed_unit(found, reading) == "ms":
         return read(replace(start, unit="ms"), replace(end, unit="ms"))
     return found

@@ -40,5 +40,5 @@ def _read(heads: dict[str, list[Row]], text: str | None, reading: Reading) -> It
                 return layout(table(separator, row.line, named=True), reading)
     for separator, rows in heads.items():
         if first := elan_text.first_row(rows[:MAX_TITLE_ROWS]):
-            return elan_text.annotations(table(separator, first.line, named=False))
+            return elan_text.annotations(table(separator, first.line, named=False), reading)
     raise ValueError(intervals.NO_NAMES)

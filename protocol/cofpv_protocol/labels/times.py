@@ -17,6 +17,8 @@ USUAL_REACH_S = 3600  # where the session's length is not known
 
 _TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?)")
 TIMECODE = re.compile(r"(\d{1,3}):(\d\d):(\d\d)[:;](\d\d\d?)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_WIDE_MARKS = str.maketrans("．，：", ".,:")  # of an East Asian keyboard, whose digits Python reads
 _MAX_TIME_CHARACTERS = 40
 
 
@@ -24,6 +26,7 @@ def parse_seconds(text: str) -> float | None:
     """From 83.5, 83,5, 1:23.5 or 00:01:23.500; or Datavyu's 00:01:23:500."""
     if len(text) > _MAX_TIME_CHARACTERS:
         return None
+    text = text if text.isascii() else text.translate(_WIDE_MARKS)
     if time := _TIME.fullmatch(text):
         return int(time[1] or 0) * 3600 + int(time[2] or 0) * 60 + float(time[3].replace(",", "."))
     if (code := TIMECODE.fullmatch(text)) and len(code[4]) == 3:
@@ -43,7 +46,7 @@ class TimeColumn:
         number = -number if cell[0] == "-" else number
         if ":" in cell or self.unit not in MILLISECONDS:
             return number
-        if not cell.isdecimal() and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell):
+        if _THOUSANDS.fullmatch(cell):
             raise ValueError(
                 f'line {row.line}: "{cell}" ms may have a thousands mark or a decimal one. Write it with neither'
             )
@@ -74,6 +77,23 @@ def refuse_mixed_marks(rows: Sequence[Row], *columns: TimeColumn) -> None:
         raise ValueError(
             f"has a time with a point on line {point.line} and one with a comma on line {comma.line}. "
             "Use one decimal mark, and no thousands mark"
+        )
+
+
+def refuse_thousands_marks(rows: Sequence[Row], *columns: TimeColumn) -> None:
+    """Among times with no unit, 600 beside 3,200 and 59,100 shows that the marks are not decimal ones."""
+    bare, marked = 0, (0.0, "", 0)
+    for row, cell in ((row, row[column.index]) for row in rows for column in columns):
+        if _THOUSANDS.fullmatch(cell):
+            marked = max(marked, (float(cell.replace(",", ".")), cell, row.line))
+        elif cell.isdecimal() and len(cell) <= 3:
+            bare = max(bare, int(cell))
+        else:
+            return
+    if bare > 3 * marked[0] > 0 and bare >= 100:
+        raise ValueError(
+            f'line {marked[2]}: "{marked[1]}" may have a thousands mark, as the table also has {bare}. Write whole '
+            "numbers with no mark, or name the unit, as in start_s"
         )
 
 

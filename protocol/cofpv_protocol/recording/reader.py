@@ -3,7 +3,7 @@
 import os
 import struct
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 from cofpv_protocol.codec import BadMessage, WrongVersion
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import HUB, SECOND_NS, Message
-from cofpv_protocol.messages.setup import Setup, Tick
+from cofpv_protocol.messages.setup import Setup, Stop, Tick
 from cofpv_protocol.recording import records
 from cofpv_protocol.recording.records import KINDS, MESSAGE_HEAD, RECORD_HEAD, Channel, Chunk, Damage, Ending, Note
-from cofpv_protocol.recording.times import HOUR_NS, LEAP_NS, Times, believed_times
+from cofpv_protocol.recording.times import LEAP_NS, MAX_COST_NS, TICKED_COST, Times, believed_times, cost_ns
 from cofpv_protocol.topics import CODEC
 
 FOLLOW_PERIOD_S = 0.25
@@ -23,6 +23,7 @@ MAX_DAMAGE_NOTES = 100
 MAX_UNPACKED_BYTES, MAX_PACKING = 32 << 20, 50  # and this many times the file's size. Measurements pack about 4 to 1
 
 _RECORD_AND_CHANNEL = struct.Struct("<BQH")
+_MEASUREMENTS = set(KINDS["late"].values())
 _OUR_TOPICS = {records.channel_id(channel, kind): f"{channel}/{kind}" for channel in KINDS for kind in KINDS[channel]}
 
 
@@ -54,6 +55,16 @@ class Recording:
             return True
         self._untimely.add((message.source, message.time_ns))
         return False
+
+    def within_limits(self, messages: Iterable[Message[Any]]) -> Iterator[Message[Any]]:
+        """These, in session time and in order, until their breaks cost too much: a few can lie all over a long one."""
+        left_ns, now_ns = MAX_COST_NS / max(len(self.setup.wearers), 1) + TICKED_COST * self._times.recorded_ns, 0
+        for message in messages:
+            if message.time_ns > now_ns:
+                left_ns, now_ns = left_ns - cost_ns(message.time_ns - now_ns), message.time_ns
+                if left_ns < 0:
+                    raise self._too_empty()
+            yield message
 
     def follow(self, growing: Callable[[], bool], *channels: Channel) -> Iterator[Message[Any]]:
         """As `messages`, but waits at the end for more for as long as `growing()` is true."""
@@ -88,18 +99,21 @@ class Recording:
 
     @cached_property
     def _times(self) -> Times:
-        ticks_ns = [message.time_ns for message in self.messages("input", kinds=[Tick])]
-        if not ticks_ns:  # it holds only commands, or was filtered
+        inputs = self.messages("input", kinds=[kind for kind in KINDS["input"].values() if kind not in _MEASUREMENTS])
+        told = [(message.time_ns, isinstance(message.body, Tick | Stop)) for message in inputs]
+        wearers = next((len(message.body.wearers) for message in self.messages("input", kinds=[Setup])), 1)
+        if not any(sure for _, sure in told):  # it holds only commands, or was filtered: the log's times must serve
             with self._open() as file:
-                end_ns = max((span.last_ns for span in self._walk(file) if isinstance(span, Chunk)), default=0)
-            ticks_ns = [end_ns]
-        if (times := believed_times(ticks_ns)).too_empty_ns:
-            raise CofpvError(
-                f"{self.path} has breaks of {times.too_empty_ns / HOUR_NS:,.1f} hours in all, which is past the limit "
-                "for the little that it holds. Its times are damaged, or it holds several sessions: cut out one with "
-                "an MCAP tool."
-            )
+                told = [(span.last_ns, False) for span in self._walk(file) if isinstance(span, Chunk)][-1:]
+        if (times := believed_times(told, wearers)).too_empty:
+            raise self._too_empty()
         return times
+
+    def _too_empty(self) -> CofpvError:
+        return CofpvError(
+            f"{self.path} has breaks that are past the limit for the little that it holds. Its times are damaged, "
+            "or it holds sessions that lie far apart: cut out the first with an MCAP tool."
+        )
 
     @property
     def losses(self) -> tuple[str, ...]:

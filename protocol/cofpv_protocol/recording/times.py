@@ -1,43 +1,54 @@
 """Which of a recording's times can be believed. Whatever runs it pays for every second, even an empty one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from cofpv_protocol.messages import SECOND_NS
-from cofpv_protocol.messages.setup import TICK_HZ
 
 HOUR_NS = 3600 * SECOND_NS
-LEAP_NS = 60 * SECOND_NS  # ticks that are this far ahead of those on both sides, or last of all, are mistaken
-MOST_STRAYS = TICK_HZ  # in a row
-# Runs fill a break of up to an hour with `unknown`, and step over a longer one at about a sixth of that cost.
-FILLED_BREAK_NS, STEPPED_BREAK_NS = HOUR_NS, HOUR_NS // 6
-MAX_FILLED_NS, FILLED_PER_RECORDED = HOUR_NS, 10
-MAX_EMPTY_NS = 24 * HOUR_NS
+LEAP_NS = 60 * SECOND_NS  # a command may be this old when it is recorded. A message that leads by more is mistaken
+MOST_STRAYS = 30  # in a row: a second's ticks
+BREAK_NS = SECOND_NS // 10  # three ticks
+# What a break costs, in the time that a run takes to fill as much of one wearer's table with `unknown`: 0.7 s an hour.
+# The engine is ticked through its start; up to an hour of it gets rows; beyond that it only takes room in the report.
+TICKED_NS, TICKED_COST, LONGEST_FILLED_NS, UNFILLED_COST = 16 * SECOND_NS, 12, HOUR_NS, 1 / 14
+MAX_COST_NS = 20 * HOUR_NS  # and as much again as the recorded time itself costs
 
 
 @dataclass(frozen=True)
 class Times:
     end_ns: int
-    strays_ns: frozenset[int]  # the times of ticks that are not believed
-    too_empty_ns: int  # the time in its breaks, if that is past the limits
+    strays_ns: frozenset[int]  # the times that are not believed
+    recorded_ns: int  # outside the breaks
+    too_empty: bool
 
 
-def believed_times(ticks_ns: Sequence[int]) -> Times:
+def believed_times(told: Sequence[tuple[int, bool]], wearers: int) -> Times:
+    """From the time of each of the hub's inputs, and whether it is a tick or a stop, which are never back-dated."""
     kept, strays, at = [0], set[int](), 0
-    while at < len(ticks_ns):
-        if ticks_ns[at] - kept[-1] > LEAP_NS:
-            following = ticks_ns[at : at + MOST_STRAYS + 1]
-            back = next((step for step, time_ns in enumerate(following) if time_ns < ticks_ns[at] - LEAP_NS), None)
-            if back or (len(following) <= MOST_STRAYS and len(kept) > 1):
-                strays.update(following[:back])
+    while at < len(told):
+        time_ns = told[at][0]
+        if time_ns - kept[-1] > LEAP_NS:
+            following = told[at : at + MOST_STRAYS + 1]
+            back = next((step for step, (ns, sure) in enumerate(following) if sure and ns < time_ns - LEAP_NS), None)
+            if back or (len(following) <= MOST_STRAYS and too_empty([kept[-1], time_ns], wearers)):
+                strays.update(ns for ns, _ in following[:back] if ns - kept[-1] > LEAP_NS)
                 at += back or len(following)
                 continue
-        kept.append(max(ticks_ns[at], kept[-1]))
+        kept.append(max(time_ns, kept[-1]))
         at += 1
-    breaks_ns = [after - before for before, after in pairwise(kept) if after - before > 3 * SECOND_NS // TICK_HZ]
-    empty_ns = sum(breaks_ns)
-    filled_ns = sum(each if each <= FILLED_BREAK_NS else STEPPED_BREAK_NS for each in breaks_ns)
-    allowance_ns = FILLED_PER_RECORDED * (kept[-1] - empty_ns)
-    too_empty = filled_ns > MAX_FILLED_NS + allowance_ns or empty_ns > MAX_EMPTY_NS + allowance_ns
-    return Times(kept[-1], frozenset(strays), empty_ns * too_empty)
+    recorded_ns = sum(after - before for before, after in pairwise(kept) if after - before <= BREAK_NS)
+    return Times(kept[-1], frozenset(strays), recorded_ns, too_empty(kept, wearers))
+
+
+def too_empty(times_ns: Iterable[int], wearers: int) -> bool:
+    """Whether the breaks between these times, which are in order, are past the limit."""
+    return wearers * sum(cost_ns(after - before) for before, after in pairwise(times_ns)) > MAX_COST_NS
+
+
+def cost_ns(step_ns: int) -> float:
+    """Of a break, for each wearer. Time that was recorded counts the other way."""
+    if step_ns <= BREAK_NS:
+        return -TICKED_COST * max(step_ns, 0)
+    return TICKED_COST * min(step_ns, TICKED_NS) + step_ns * (1 if step_ns <= LONGEST_FILLED_NS else UNFILLED_COST)

@@ -48,7 +48,9 @@ def _short(path: Path, line: str) -> str:
 def _header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
         separator = max(SEPARATORS, key=line.count)
-        names = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        names = [
+            "_".join(name.split()) for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
         if len({"timestamp", "confidence", "success"} & set(map(str.lower, names))) > 1:
             return number, separator, names
     return 0, ",", []
@@ -71,7 +73,7 @@ def _numbers(cells: list[str], columns: dict[str, int], place: str) -> Row:
     numbers = {}
     for name, index in columns.items():
         try:
-            written = cells[index].replace(",", ".").replace("(ind)", "")  # Windows writes -nan(ind)
+            written = cells[index].replace(",", ".").replace("−", "-").replace("(ind)", "")  # Windows writes -nan(ind)
             numbers[name] = math.nan if written.strip().lower() in NO_VALUE else float(written)
         except (IndexError, ValueError) as error:
             raise CofpvError(f"{place}: {name} is not a number. Mend or delete that line.") from error
