@@ -171,7 +171,7 @@ def _joined(looks: list[LabelLook]) -> list[LabelLook]:
 
 
 def folded(text: str) -> str:
-    """Text as it is compared: letter case, kinds of space, wide letters and the way that accents are stored do not count."""
+    """Text as it is compared: letter case and width, kinds of space, and how accents are stored do not count."""
     return " ".join(unicodedata.normalize("NFKC", text.strip()[:MAX_NAME_CHARACTERS]).casefold().split())
 
 

@@ -19,7 +19,9 @@ MAX_COLUMNS = 1000
 MAX_LINES = 2 * MAX_LABELS
 MAX_CELLS = 10_000_000
 MAX_NAME_CHARACTERS = 200
-MAX_WORKBOOK_BYTES = 16 << 20  # unpacked: some 300,000 cells, which take a few seconds
+MAX_WORKBOOK_BYTES = 32 << 20  # unpacked
+MAX_SHEETS = 10
+MAX_CELL_TAGS, MAX_OTHER_TAGS = 1_000_000, 100_000  # a cell takes four. A style's tag costs ten times a cell's
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,10 @@ class Table:
     rows: list[Row]
 
     def __post_init__(self) -> None:
-        width = len(self.header.cells)
+        if (width := len(self.header.cells)) * len(self.rows) > MAX_CELLS:
+            raise ValueError(
+                f"has over {MAX_CELLS:,} cells, the limit for a table. Delete the columns that are not needed"
+            )
         for row in self.rows:
             if "".join(row.cells[width:]).strip():
                 raise ValueError(
@@ -84,11 +89,7 @@ def workbook_rows(content: bytes) -> list[Row]:
     import openpyxl  # here, as it takes longer to load than most label files do
 
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_WORKBOOK_BYTES >> 20} MiB")
-            if any(b"!DOCTYPE" in archive.read(member).replace(b"\0", b"") for member in archive.infolist()):
-                raise ValueError("it has a DOCTYPE")
+        _refuse_vast(content)
         with warnings.catch_warnings(action="ignore"):  # about styles
             sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
             filled, cells_left = [], MAX_CELLS
@@ -105,6 +106,20 @@ def workbook_rows(content: bytes) -> list[Row]:
     except Exception as error:  # openpyxl has no one error for a damaged file
         raise ValueError(f"cannot be read as a workbook: {error!s:.200}. Save the labels as CSV UTF-8") from error
     return filled[0] if filled else []
+
+
+def _refuse_vast(workbook: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise ValueError(f"it unpacks to over {MAX_WORKBOOK_BYTES >> 20} MiB")
+        parts = {name: archive.read(name).replace(b"\0", b"") for name in archive.namelist()}
+    tags = sum(part.count(b"<") for part in parts.values())
+    of_cells = sum(part.count(b"<") for name, part in parts.items() if re.search("/worksheets/|sharedStrings", name))
+    sheets = sum(part.count(b"sheetId") for name, part in parts.items() if "calcChain" not in name)
+    if of_cells > MAX_CELL_TAGS or tags - of_cells > MAX_OTHER_TAGS or sheets > MAX_SHEETS:
+        raise ValueError(f"it has over {MAX_CELL_TAGS // 4:,} cells or {MAX_SHEETS} sheets, or too many styles")
+    if any(b"<!DOCTYPE" in part for part in parts.values()):
+        raise ValueError("it has a DOCTYPE")
 
 
 def _split(text: str, separator: str, quoting: int) -> Iterator[Row]:

@@ -176,7 +176,7 @@ class Wearer(Person):
 
 class Target(Table):
     id: Id
-    kind: Literal["robot", "screen", "object"] = TargetSetup.kind
+    kind: Literal["robot", "screen", "object"] = "object"
     size_m: float = Field(default=TargetSetup.size_m, gt=0, le=10)
     tag: int | None = Field(default=None, ge=0, lt=50)
     tag_size_m: float = Field(default=TargetSetup.tag_size_m, gt=0, le=2)
