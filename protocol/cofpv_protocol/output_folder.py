@@ -14,7 +14,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Self
 
 from filelock import FileLock, Timeout
@@ -66,10 +66,6 @@ class OutputFolder:
     def held(self) -> bool:
         """False once the folder has been deleted, moved or unmounted."""
         return self._lock.is_locked and is_at(self.path / LOCK, self._lock_file)
-
-    @property
-    def has_result(self) -> bool:
-        return any((self.path / name).exists() for name in RESULT)
 
     def take_again(self) -> None:
         """After the folder has vanished. It is not made on the bare mount point of a disk that has gone."""
@@ -185,17 +181,17 @@ class OutputFolder:
 
 
 @contextmanager
-def new_result(out: Path, overwrite: bool, inputs: Collection[Path]) -> Iterator[Path]:
+def new_result(out: Path, overwrite: bool, source: Path, other_inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A draft whose recording and tables become the result once they are whole. Until then, an older one stays."""
     with OutputFolder(out) as folder:
-        for source in inputs:
-            spare(source, out)
+        for each in (source, *other_inputs):
+            spare(each, out)
         if not overwrite:
             folder.refuse_a_result()
         with folder.drafting() as draft:
             yield draft
-            beside_input = any(source.absolute().parent.resolve() == out.resolve() for source in inputs)
-            old = [name for name in _whole_result(out) if not (beside_input and _is_corrections(name))]
+            applied = source.absolute().parent.resolve() == out.resolve()  # corrections beside a source are input
+            old = [name for name in _whole_result(out) if not (applied and _is_corrections(name))]
             _list_written(draft, {name: _digest(draft / name) for name in RESULT})
             folder.replace(old, draft, (WRITTEN, *RESULT))
 
@@ -249,6 +245,12 @@ def writing_to(path: Path) -> Iterator[None]:
         ) from error
 
 
+def drop_drafts(out: Path) -> None:
+    """Clear up after a run that was killed, unless another is now at work there."""
+    with suppress(CofpvError), OutputFolder(out):
+        pass
+
+
 def spare(source: Path, out: Path) -> None:
     """Refuse an input that a new result in `out` would displace."""
     doomed = [out / name for name in (*_whole_result(out), REPORT_FIGURES) if (out / name).exists()]
@@ -257,11 +259,19 @@ def spare(source: Path, out: Path) -> None:
         raise CofpvError(f"{source} would be replaced by its own result. Move it, or choose another folder with --out.")
 
 
+def session_files(loaded: session.Session) -> list[Path]:
+    """Its own file, and whatever its keys may name."""
+    values = [loaded.looks, *(value for wearer in loaded.wearers for key, value in wearer if key != "id")]
+    written = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
+    names = (PureWindowsPath(each).as_posix() for each in written if isinstance(each, str) and each)
+    return [loaded.path, *(loaded.folder / name for name in names)]
+
+
 def is_at(path: Path, file: os.stat_result) -> bool:
     """Whether this path leads to that very file."""
     try:
         return os.path.samestat(path.stat(), file)
-    except OSError:
+    except (OSError, ValueError):
         return False
 
 

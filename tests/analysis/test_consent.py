@@ -11,7 +11,7 @@ from cofpv_hub.engine import Engine
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import HUB, SECOND_NS, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower, Measurement, Scene, TrackedFace
-from cofpv_protocol.messages.results import FaceInView, Faces
+from cofpv_protocol.messages.results import Event, FaceInView, Faces
 from cofpv_protocol.messages.setup import ClockEstimate, MediaTiming, Setup, Snapshot, Tick, WearerSetup
 from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_sim.measurements import measurements, robot_commands
@@ -104,7 +104,37 @@ def test_nothing_of_a_removed_person_is_left(original, before, tmp_path, cofpv):
     after = analysed(copy, tmp_path / "after")
     assert after.result.wearers == ["A", "B"] and "1 of 3 wearers were removed" in after.result.summary.notes[0]
     assert (after.speaking[:2] == before.speaking[:2]).mean() > 0.97
+    was, now = (frames.result.gaze.query("wearer != 'C'").gazee.to_numpy(str) for frames in (before, after))
+    assert (was == "C").mean() > 0.1
+    assert (now[was == "C"] == "removed").mean() > 0.9 and (now[was == "C"] == "away").mean() < 0.03
+    assert (now[was != "C"] == was[was != "C"]).mean() > 0.9
     assert analysed(copy, tmp_path / "replayed", offline.replay).result.wearers == ["A", "B"]
+
+
+def test_a_voice_is_levelled_in_resent_sound_of_which_there_are_no_results(original, before, tmp_path):
+    outage_ns = range(15 * SECOND_NS, 45 * SECOND_NS)
+    with RecordingWriter(resent := tmp_path / "resent.mcap") as writer:
+        for channel in ("input", "late", "output"):
+            for message in Recording(original).messages(channel):
+                if isinstance(message.body, Measurement) and message.time_ns - NODE_CLOCK_NS in outage_ns:
+                    writer.write(message, "late")
+                elif channel != "output" or message.time_ns not in outage_ns:
+                    writer.write(message, channel)
+                elif isinstance(message.body, Event) and message.body.start_ns < outage_ns.start:
+                    writer.write(replace(message, body=replace(message.body, end_ns=outage_ns.start)), channel)
+    redact(resent, copy := tmp_path / "copy.mcap", ["C"])
+
+    def share_levelled(speaker):
+        alone = before.speaking[speaker] & (before.speaking.sum(axis=0) == 1)
+        sounds = [
+            each.body
+            for each in Recording(copy).messages("late", kinds=[AudioPower])
+            if each.source == "A" and alone[(each.time_ns - NODE_CLOCK_NS) * 30 // SECOND_NS]
+        ]
+        assert len(sounds) > 50
+        return np.mean([len(set(sound.power)) == 1 and not any(sound.voicing + sound.flux_db) for sound in sounds])
+
+    assert share_levelled(2) > 0.97 and share_levelled(0) < 0.2
 
 
 def test_a_track_that_passes_from_one_person_to_another_loses_their_part(tmp_path):

@@ -87,16 +87,21 @@ class Lab(ExitStack):
         log = self.folder / f"process-{self._started}.log"
         with log.open("w") as file:
             command = [*within, sys.executable, *map(str, arguments)]
-            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+            home = str(self.folder / "home")
+            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "XDG_STATE_HOME": home, "XDG_DATA_HOME": home}
+            environment["WAKEPY_FAKE_SUCCESS"] = "1"  # so that no test talks to the desktop
             process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=file, stderr=file)
         process.output = log.read_text
         self.callback(process.wait)
         self.callback(process.kill)
         return process
 
-    def hub(self, *options, within=()):
-        command = [*self.run_module, "cofpv", "hub", self.folder, "--out", self.out, "--no-dashboard", *options]
-        hub = self.start(*command, within=within)
+    def hub(self, *options, within=(), wall_s=None):
+        """With `wall_s`, its clocks are those of `tests.live.false_clocks`."""
+        run = self.run_module if wall_s is None else ("-m", "tests.live.false_clocks", wall_s)
+        hub = self.start(
+            *run, "cofpv", "hub", self.folder, "--out", self.out, "--no-dashboard", *options, within=within
+        )
         eventually(lambda: "on port" in hub.output() or hub.poll() is not None, "the hub")
         assert hub.poll() is None, hub.output()
         return hub
@@ -204,6 +209,11 @@ def longest_gaps_s(recording, *channels):
         if boot != "file":
             gaps[wearer, stream] = max(gaps[wearer, stream], max(steps, default=0) / SECOND_NS)
     return dict(gaps)
+
+
+def losses(recording):
+    """But for those of joining, which a test's nodes do late or never."""
+    return [loss for loss in recording.damage if "joined late" not in loss and "never joined" not in loss]
 
 
 def unended(events):

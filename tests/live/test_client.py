@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from cofpv_hub.server import paced
+from cofpv_hub.server.paced import LEAD_IN_NS
 from cofpv_protocol.client import Client, CommandRefused, HubLost, HubStatus
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import HUB, SECOND_NS, Stamper
@@ -75,6 +76,15 @@ def test_a_replay_has_a_state_and_a_clock_and_refuses_commands(lab):
         assert client.state().time_ns - state.time_ns >= SECOND_NS
         with pytest.raises(CommandRefused, match="replay"):
             client.set_marker("too late")
+
+
+def test_a_replay_publishes_nothing_before_its_time(lab):
+    stamp = Stamper(HUB, "test")
+    with paced(lab.session.hub, lab.session.setup(), 1) as emit:
+        began_ns = time.monotonic_ns()
+        emit(stamp(0, Tick()))
+        emit(stamp(SECOND_NS // 5, Gaze("A", "B")))
+        assert time.monotonic_ns() - began_ns >= LEAD_IN_NS + SECOND_NS // 5
 
 
 def test_a_subscriber_that_never_reads_holds_up_nobody(lab):

@@ -2,25 +2,33 @@
 
 import random
 import resource
+import shutil
 import signal
 import socket
 import time
 
 import msgpack
+import numpy as np
 import psutil
 import pytest
 import zmq
 from mcap.reader import make_reader
 
+from cofpv_hub import offline
+from cofpv_hub.feeds import with_hindsight
+from cofpv_hub.server import read_summary
 from cofpv_protocol.client import HubStatus
+from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.keys import write_keys
 from cofpv_protocol.link.address import Service
 from cofpv_protocol.link.clients import NOW, REQUESTS
 from cofpv_protocol.link.nodes import FROM_NODE, TO_NODE, Ping
 from cofpv_protocol.messages import SECOND_NS, Message
-from cofpv_protocol.messages.commands import SetRecording
+from cofpv_protocol.messages.commands import SetMarker, SetRecording
 from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.results import UNKNOWN, Calibration, Event, Gaze
+from cofpv_protocol.recording import Recording
+from tests.live.false_clocks import KNOWN_SLEEP, SLEEP_S, UNKNOWN_SLEEP
 from tests.live.lab import (
     Lab,
     alive,
@@ -31,6 +39,7 @@ from tests.live.lab import (
     has_fault,
     health_when,
     longest_gaps_s,
+    losses,
     receive_until,
     unended,
 )
@@ -77,20 +86,67 @@ def test_a_killed_hub_carries_on_calibrated_and_gets_what_it_missed(tmp_path):
             assert sum(1 for _ in make_reader(file).iter_messages()) == sum(1 for _ in recording.messages())
 
 
-def test_a_pause_survives_a_kill_and_is_not_filled_in(lab):
-    hub, client, _ = lab.hub(), lab.client(topics=()), lab.node("A")
+def test_a_pause_survives_a_kill_is_said_and_is_not_filled_in(lab):
+    hub, client, _ = lab.hub("--overwrite"), lab.client(topics=()), lab.node("A")
     all_live(client, "A")
     paused_ns = client.pause_recording()
     hub.kill()
-    hub = lab.hub()
-    all_live(client, "A")
+    hub.wait()
+    hub = lab.hub("--overwrite")
+    assert has_fault("", "nothing is being recorded")(all_live(client, "A"))
     assert not client.state().recording
+    eventually(lambda: "carries on the earlier" in hub.output() and "nothing is being recorded" in hub.output())
     resumed_ns = client.resume_recording()
     time.sleep(0.5)
     end(hub)
     assert longest_gaps_s(lab.recording(), "input", "late")["A", "eyes"] > (resumed_ns - paused_ns) / SECOND_NS - 0.01
     pauses = [each.body for each in lab.recording().messages("output", kinds=[Event]) if each.body.kind == "pause"]
     assert [(pause.start_ns, pause.end_ns) for pause in pauses] == [(paused_ns, None), (paused_ns, resumed_ns)]
+
+
+def test_time_runs_on_through_sleeps_and_a_wall_clock_that_is_set_back_and_the_folder_outlasts_its_deletion(lab):
+    node, hub, client = lab.node("A"), lab.hub(wall_s=0), lab.client(topics=())
+    all_live(client, "A")
+    origin_ns = client.clock().to_local_ns(0)
+    for sleep in (KNOWN_SLEEP, UNKNOWN_SLEEP):
+        noticed = hub.output().count("the hub slept")
+        hub.send_signal(sleep)
+        eventually(lambda noticed=noticed: hub.output().count("the hub slept") > noticed)
+    hub.kill()
+    hub.wait()
+    hub = lab.hub(wall_s=-3600)
+    all_live(client, "A")
+    assert lab.client(topics=()).clock().to_local_ns(0) == pytest.approx(origin_ns, abs=0.1 * SECOND_NS)
+
+    with pytest.raises(CofpvError, match="another cofpv command"):
+        offline.analyze(lab.folder / "other.mcap", lab.out, offline.Options(overwrite=True))
+    lab.out.rename(lab.folder / "moved")
+    shutil.rmtree(lab.folder / "moved")
+    eventually(lambda: "has vanished" in hub.output() and "again" in hub.output().partition("has vanished")[2])
+    end(hub)
+    recording = lab.recording()
+    assert max(longest_gaps_s(recording, "input", "late").values()) < 0.045
+    assert len({each.boot for each in recording.messages(kinds=[Eyes])}) == 1, node.output()
+    times_ns = [each.time_ns for each in with_hindsight(recording, []) if isinstance(each.body, Eyes)]
+    assert max(np.diff(times_ns)) < 0.1 * SECOND_NS
+    assert read_summary(lab.out).duration_s > 2 * SLEEP_S
+    assert [loss for loss in recording.damage if "B's node never joined" in loss]
+
+
+def test_a_session_that_ends_with_no_place_for_its_folder_is_kept_elsewhere(lab):
+    hub, marker_ns = lab.hub(), lab.client(topics=()).set_marker("precious")
+    hub.send_signal(signal.SIGSTOP)
+    shutil.rmtree(lab.out)
+    lab.out.write_text("in the way")
+    hub.send_signal(signal.SIGCONT)
+    hub.send_signal(signal.SIGINT)
+    eventually(lambda: "waiting for it to take the recording" in hub.output())
+    hub.send_signal(signal.SIGINT)
+    assert hub.wait() == 1
+    (rescued,) = lab.folder.glob("home/cofpv/rescued/*.mcap")
+    assert str(rescued) in hub.output().splitlines()[-1]
+    assert [each.time_ns for each in Recording(rescued).messages(kinds=[SetMarker])] == [marker_ns]
+    assert losses(Recording(rescued)) == []
 
 
 def test_a_dropped_link_makes_its_wearer_unknown_and_is_filled_afterwards(tmp_path):
@@ -128,7 +184,7 @@ def test_a_helmet_on_another_host_loses_nothing_to_a_lossy_link_that_drops(tmp_p
         end(hub)
         assert longest_gaps_s(lab.recording(), "input")["A", "eyes"] > 1.5
         assert longest_gaps_s(lab.recording(), "input", "late")["A", "eyes"] < FRAME_S
-        assert lab.recording().damage == ()
+        assert losses(lab.recording()) == []
 
 
 def test_a_node_that_restarts_or_whose_clock_steps_recovers_and_is_reported(lab):
@@ -145,9 +201,9 @@ def test_a_node_that_restarts_or_whose_clock_steps_recovers_and_is_reported(lab)
     eventually(lambda: client.state().time_ns > since_ns + 1.2 * SECOND_NS)
     all_live(client)
     end(hub)
-    losses = " ".join(lab.recording().damage)
-    assert "A's node restarted, leaving a gap from" in losses
-    assert "B's clock stepped" in losses
+    noted = " ".join(losses(lab.recording()))
+    assert "A's node restarted, leaving a gap from" in noted
+    assert "B's clock stepped" in noted
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit another process's files")
@@ -161,7 +217,7 @@ def test_output_goes_on_while_the_disk_is_full_and_nothing_is_lost(lab):
     assert list(lab.recording().messages(kinds=[Eyes]))
     resource.prlimit(hub.pid, resource.RLIMIT_FSIZE, limits)
     end(hub)
-    assert lab.recording().damage == ()
+    assert losses(lab.recording()) == []
     assert longest_gaps_s(lab.recording(), "input", "late")["A", "eyes"] < FRAME_S
 
 

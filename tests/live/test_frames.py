@@ -13,6 +13,7 @@ import pytest
 from cofpv_hub.feeds import with_hindsight
 from cofpv_nodes.collect import collect_media
 from cofpv_nodes.media import open_helmet
+from cofpv_nodes.node.card import ERASED
 from cofpv_nodes.node.storage import records, segments
 from cofpv_protocol.link.clients import Preview
 from cofpv_protocol.messages import SECOND_NS
@@ -41,7 +42,10 @@ def live(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ended(live):
-    """While the link is down the recording is paused and resumed, which the node hears of only afterwards."""
+    """While the link is down the recording is paused and resumed, which the node hears of only afterwards.
+
+    Of a second pause, and of the end, it does not hear at all.
+    """
     client, relay = live.client, live.relay
     client.set_marker("first")
     relay.down = True
@@ -52,7 +56,12 @@ def ended(live):
     time.sleep(1.5)
     relay.down = False
     all_live(client)
+    health_when(client, lambda health: not health.helmets[0].missing)
+    relay.down = True
+    live.last_paused_ns = client.pause_recording()
+    time.sleep(0.5)
     end(live.hub)
+    relay.down = False
     return live
 
 
@@ -80,10 +89,12 @@ def test_a_slow_or_dead_vision_worker_holds_up_nothing_else_and_comes_back(live)
 
     dropped = live.client.state().health.helmets[0].dropped
     worker().suspend()
+    live.slow_from_ns = live.client.state().time_ns
     time.sleep(2)
     health_when(live.client, lambda health: health.helmets[0].scene_hz and not health.helmets[0].face_hz)
     worker().resume()
     health_when(live.client, lambda health: health.helmets[0].dropped > dropped)
+    health_when(live.client, lambda health: not health.helmets[0].missing)
     worker().kill()
     health_when(live.client, has_fault("", "died"))
     all_live(live.client)
@@ -119,11 +130,23 @@ def test_resent_frames_are_measured_but_not_those_of_a_pause(ended):
     assert not [loss for loss in recording.damage if "never arrived" in loss]
 
 
-def test_a_node_erases_a_pause_that_it_heard_of_late(ended):
+def test_shed_frames_are_measured_late(ended):
+    recording = ended.lab.recording()
+    times_ns = [
+        each.time_ns for each in with_hindsight(recording, []) if isinstance(each.body, Eyes) and each.source == "A"
+    ]
+    while_slow = [time_ns for time_ns in times_ns if 0 <= time_ns - ended.slow_from_ns < 2 * SECOND_NS]
+    assert len(while_slow) == pytest.approx(2 * FRAME_HZ, abs=1)
+
+
+def test_a_node_erases_a_pause_that_it_hears_of_late_or_only_from_the_next_session(ended):
     (folder,) = ended.far.glob("media/*/A")
-    eventually(lambda: "has ended" in ended.nodes[0].output())
+    session = ended.lab.variant("next", keep_media=False)
+    hub = ended.lab.start("-m", "cofpv", "hub", session, "--out", session / "result", "--no-dashboard")
+    eventually((folder / ERASED).exists)
+    end(hub)
     times_ns = [time_ns for segment in segments(folder) for time_ns, _ in records(segment)]
-    assert min(times_ns) < ended.paused_ns < ended.resumed_ns < max(times_ns)
+    assert min(times_ns) < ended.paused_ns < ended.resumed_ns < max(times_ns) < ended.last_paused_ns
     assert not [time_ns for time_ns in times_ns if ended.paused_ns <= time_ns < ended.resumed_ns]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cofpv_analysis.consent.people import without_people
+from cofpv_analysis.consent.seats import NAME
 from cofpv_analysis.consent.spans import without_spans
 from cofpv_analysis.consent.survey import Entry, Survey
 from cofpv_protocol.errors import CofpvError
@@ -39,10 +40,13 @@ def redact(source: Path, copy: Path, people: Sequence[str] = (), spans_s: Sequen
     spans_ns = [(round(start_s * SECOND_NS), round(min(stop_s, MAX_TIME_S) * SECOND_NS)) for start_s, stop_s in spans_s]
 
     with RecordingWriter(copy) as writer:
-        for channel, message in without_people(without_spans(_inputs(recording), spans_ns, survey), removed, survey):
+        entries = without_spans(_inputs(recording), spans_ns, survey)
+        for channel, message in without_people(entries, removed, recording, survey):
             writer.write(message, channel)
         if removed:
-            writer.note_loss(f"{len(removed)} of {len(wearers)} wearers were removed, and looks at them count as away")
+            writer.note_loss(
+                f'{len(removed)} of {len(wearers)} wearers were removed, and looks at them have the gazee "{NAME}"'
+            )
         for start_s, stop_s in spans_s:
             writer.note_loss(f"{start_s:.1f} s to {min(stop_s, end_s):.1f} s were removed")
         losses = recording.losses

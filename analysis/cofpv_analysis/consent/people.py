@@ -6,48 +6,40 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from cofpv_analysis.consent.seats import Seats
 from cofpv_analysis.consent.survey import Entry, Survey, TrackNames
+from cofpv_analysis.consent.voices import Voices
 from cofpv_protocol.messages import SECOND_NS, Message
-from cofpv_protocol.messages.commands import BeginPhase, ExcludePhase, NameFace, RobotGaze, SetMarker
-from cofpv_protocol.messages.measurements import POWER_PERIOD_NS, AudioPower, Measurement, Scene
+from cofpv_protocol.messages.commands import BeginPhase, CorrectGazee, ExcludePhase, NameFace, RobotGaze, SetMarker
+from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement, Scene, SceneLens
+from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.messages.setup import Setup
+from cofpv_protocol.recording import Recording
 
 ID_FIELDS = ("wearer", "node", "person", "target", "gazee")
+OWN_ALONE = (Eyes, SceneLens)  # these measure nobody but their wearer
 IN_PLACE_OF_A_NAME = "[removed]"
 MISNAMED_NS = 10 * SECOND_NS  # a track can follow a new face for this long before its name changes
-VOICE_MARGIN_NS = SECOND_NS // 5  # a voice starts faintly, and echoes
-QUIET_PERCENTILE = 10  # of a microphone's power: the room with nobody speaking
 
 
-def without_people(entries: Iterable[Entry], removed: set[str], survey: Survey) -> Iterator[Entry]:
+def without_people(
+    entries: Iterable[Entry], removed: set[str], recording: Recording, survey: Survey
+) -> Iterator[Entry]:
     if not removed:
         yield from entries
         return
-    removal = _Removal(removed, survey)
+    removal = _Removal(removed, recording, survey)
     for channel, message in entries:
         if (body := removal.rest_of(message)) is not None:
             yield channel, replace(message, body=body)
 
 
 class _Removal:
-    def __init__(self, removed: set[str], survey: Survey) -> None:
+    def __init__(self, removed: set[str], recording: Recording, survey: Survey) -> None:
         self._removed, self._survey = removed, survey
         self._gaps_ns = {track: _gap_ns(names, removed) for track, names in survey.tracks.items()}
-        self._quiet = {
-            name: float(np.percentile(steps or [0], QUIET_PERCENTILE)) for name, steps in survey.powers.items()
-        }
-        self._only_they_speak = np.zeros(survey.end_ns // POWER_PERIOD_NS + 1, bool)
-        for theirs in (True, False):
-            margin_ns = VOICE_MARGIN_NS * theirs
-            for start_ns, end_ns, speech in survey.spans_ns("speech"):
-                if (speech.person in removed) == theirs:
-                    first, last = (
-                        max(start_ns - margin_ns, 0) // POWER_PERIOD_NS,
-                        (end_ns + margin_ns) // POWER_PERIOD_NS,
-                    )
-                    self._only_they_speak[first : last + 1] = theirs
+        self._wearers = {wearer.id for wearer in recording.setup.wearers} - removed
+        self._voices, self._seats = Voices(recording, survey, removed), Seats(recording.setup, removed, survey)
         # A one-letter id is matched in its own case only, or "A" would take every "a".
         names = "|".join(
             f"(?{'i' * (len(name) > 1)}:{re.escape(name)})" for name in sorted(removed, key=len, reverse=True)
@@ -58,18 +50,27 @@ class _Removal:
         """The body without them, or None if nothing of it may stay."""
         body, removed = message.body, self._removed
         if isinstance(body, Measurement):
-            return None if message.source in removed else self._measured(message)
+            return self._measured(message) if message.source in self._wearers else None
         match body:
             case Setup():
                 wearers = tuple(wearer for wearer in body.wearers if wearer.id not in removed)
                 seating = tuple(name for name in body.seating if name not in removed)
-                return replace(body, wearers=wearers, seating=seating, session_file="")  # the videos show them
+                return replace(
+                    body,
+                    wearers=wearers,
+                    targets=(*body.targets, *self._seats.targets.values()),
+                    seating=seating,
+                    session_file="",  # the videos show them
+                    withdrawn=body.withdrawn + len(removed),
+                )
+            case Finding(text, wearers):
+                return None if removed & set(wearers) else replace(body, text=self._nameless(text))
             case SetMarker(text):
                 return SetMarker(self._nameless(text))
             case BeginPhase(name) | ExcludePhase(name):
                 return replace(body, name=self._nameless(name))
-            case RobotGaze(robot, gazee) if gazee in removed:
-                return RobotGaze(robot, None)
+            case RobotGaze(gazee=str(gazee)) | CorrectGazee(gazee=gazee) if gazee in removed:
+                body = replace(body, gazee=self._seats.targets[gazee].id)
             case NameFace(person=None):  # that face is gone, and the command would pick the one nearest to it
                 return None
         return None if any(getattr(body, name, None) in removed for name in ID_FIELDS) else body
@@ -77,7 +78,8 @@ class _Removal:
     def _nameless(self, text: str) -> str:
         return self._name.sub(IN_PLACE_OF_A_NAME, unicodedata.normalize("NFC", text))
 
-    def _measured(self, message: Message[Measurement]) -> Measurement | None:
+    def _measured(self, message: Message[Any]) -> Measurement | None:
+        """What can show others is built anew from the fields that are known here. An unknown kind is left out."""
         body, time_ns = message.body, self._survey.session_ns(message)
         if time_ns is None:
             return None
@@ -86,13 +88,12 @@ class _Removal:
             faces = (
                 face for face, gap in zip(body.faces, gaps_ns, strict=True) if gap and not gap[0] <= time_ns < gap[1]
             )
-            return replace(body, faces=tuple(faces))
+            return Scene(body.orientation, body.steady, tuple(faces), body.tags + self._seats.tags(message, time_ns))
         if isinstance(body, AudioPower):
-            # Their voice in this microphone is theirs too, and without them it could pass for this wearer's.
-            first, quiet = time_ns // POWER_PERIOD_NS - len(body.power), self._quiet.get(message.source, 0.0)
-            theirs = self._only_they_speak.take(range(first, first + len(body.power)), mode="clip")
-            return AudioPower(tuple(quiet if hush else power for power, hush in zip(body.power, theirs, strict=True)))
-        return body
+            return self._voices.without_theirs(message.source, time_ns, body)
+        if isinstance(body, SceneLens):
+            self._seats.see_lens(message.source, body)
+        return body if isinstance(body, OWN_ALONE) else None
 
 
 def _gap_ns(names: TrackNames, removed: set[str]) -> tuple[int, int] | None:

@@ -19,11 +19,14 @@ from cofpv_protocol.messages.commands import (
     SetRecording,
 )
 from cofpv_protocol.messages.measurements import POWER_PERIOD_NS, AudioPower, Measurement, SceneLens
+from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.messages.setup import ClockEstimate, MediaTiming, Setup, Stop, Tick
 
-MARGIN_NS = SECOND_NS // 10  # for the error of a node's clock, and a camera's delay
+MARGIN_NS = (
+    SECOND_NS // 10
+)  # for the error of a node's clock, a camera's delay, and the sound that a step looks back on
 # These tell nothing of what went on, so they are kept inside a span too.
-BOOKKEEPING = (Setup, MediaTiming, ClockEstimate, Tick, Stop, ExcludePhase, SetCalibration)
+BOOKKEEPING = (Setup, MediaTiming, ClockEstimate, Tick, Stop, ExcludePhase, SetCalibration, Finding)
 
 SpanNs = tuple[int, int]
 
@@ -69,7 +72,7 @@ class _Cutter:
 
         if isinstance(body, CorrectGazee | LabelLook):
             for start_ns, end_ns in self._outside(body.start_ns, body.end_ns):
-                yield self._stamp(time_ns, replace(body, start_ns=start_ns, end_ns=end_ns))
+                yield replace(message, body=replace(body, start_ns=start_ns, end_ns=end_ns))
         elif not inside or isinstance(body, BOOKKEEPING) or (isinstance(body, NameFace) and body.at_px is None):
             if isinstance(body, BeginPhase | EndPhase):
                 self._phase = body.name if isinstance(body, BeginPhase) else ""

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from cofpv_protocol.messages import Message
-from cofpv_protocol.messages.measurements import AudioPower, Scene
-from cofpv_protocol.messages.results import Event, Faces
+from cofpv_protocol.messages import Message, Vector
+from cofpv_protocol.messages.measurements import Scene
+from cofpv_protocol.messages.results import Event, Faces, Poses, Speakers
 from cofpv_protocol.messages.setup import ClockEstimate, Tick
 from cofpv_protocol.recording import Channel, Recording
 
 Entry = tuple[Channel, Message[Any]]
+POSE_STRIDE = 30  # of the poses, one a second is plenty
 
 
 @dataclass
@@ -27,17 +28,26 @@ class TrackNames:
         self.first_ns.setdefault(name, time_ns)
         self.last_ns[name] = time_ns
 
+    def at(self, time_ns: int) -> str | None:
+        """Whose it most likely was then."""
+        ranked = [name for name, _ in self.frames.most_common()]
+        return next(
+            (name for name in ranked if name and self.first_ns[name] <= time_ns <= self.last_ns[name]), ranked[0]
+        )
+
 
 class Survey:
     def __init__(self, recording: Recording) -> None:
         self.end_ns = 0
         self.tracks: dict[tuple[str, str, int], TrackNames] = defaultdict(TrackNames)  # by wearer, boot and number
-        self.powers: dict[str, list[float]] = defaultdict(list)  # one step of each message, by wearer
+        self.places_m: dict[str, list[Vector]] = defaultdict(list)
+        self.untold_ns: dict[str, list[tuple[int, int]]] = defaultdict(list)  # when a voice was not told from others
+        untold_since_ns: dict[str, int] = {}
         self._events: dict[tuple[int, int], Event] = {}
         self._clocks: dict[tuple[str, str], list[ClockEstimate]] = defaultdict(list)
         boots: dict[str, str] = {}
         for message in recording.messages(
-            "input", "output", kinds=[Tick, ClockEstimate, Scene, AudioPower, Faces, Event]
+            "input", "output", kinds=[Tick, ClockEstimate, Scene, Faces, Poses, Speakers, Event]
         ):
             match message.body:
                 case Tick():
@@ -46,14 +56,21 @@ class Survey:
                     self._clocks[clock.node, clock.boot].append(clock)
                 case Scene():
                     boots[message.source] = message.boot
-                case AudioPower(power):
-                    self.powers[message.source] += power[:1]
+                case Poses(poses) if message.sequence % POSE_STRIDE == 0:
+                    for pose in poses:
+                        self.places_m[pose.id].append(pose.position_m)
+                case Speakers(unknown=unknown):
+                    for wearer in untold_since_ns.keys() - set(unknown):
+                        self.untold_ns[wearer].append((untold_since_ns.pop(wearer), message.time_ns))
+                    untold_since_ns = dict.fromkeys(unknown, message.time_ns) | untold_since_ns
                 case Faces(wearer, faces):
                     for face in faces:
                         if face.track is not None:
                             self.tracks[wearer, boots.get(wearer, ""), face.track].note(face.person, message.time_ns)
                 case Event() as event:
                     self._events[event.number, event.start_ns] = event  # its end takes the place of its start
+        for wearer, since_ns in untold_since_ns.items():
+            self.untold_ns[wearer].append((since_ns, self.end_ns))
 
     @property
     def has_results(self) -> bool:
@@ -62,6 +79,9 @@ class Survey:
     def spans_ns(self, kind: str) -> list[tuple[int, int, Event]]:
         events = (event for event in self._events.values() if event.kind == kind)
         return [(event.start_ns, self.end_ns if event.end_ns is None else event.end_ns, event) for event in events]
+
+    def speech_ns(self, person: str) -> list[tuple[int, int]]:
+        return [(start_ns, end_ns) for start_ns, end_ns, speech in self.spans_ns("speech") if speech.person == person]
 
     def session_ns(self, measurement: Message[Any]) -> int | None:
         """None if its node's clock was never estimated."""

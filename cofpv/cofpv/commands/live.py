@@ -19,7 +19,7 @@ def hub(
     carry_on: Annotated[
         bool, typer.Option("--carry-on", help="Add to the session in that folder. After a crash there is no need.")
     ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what is in that folder.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Set aside an earlier session there.")] = False,
     dashboard: Annotated[bool, typer.Option(help="Serve the dashboard.")] = True,
     duration: Annotated[float | None, typer.Option(min=0, help="End at this many seconds of session time.")] = None,
 ) -> None:
@@ -30,11 +30,11 @@ def hub(
     from cofpv_protocol.session import load_session
 
     if carry_on and overwrite:
-        raise typer.BadParameter("--carry-on keeps the earlier session, and --overwrite deletes it. Give one.")
+        raise typer.BadParameter("--carry-on keeps the earlier session, and --overwrite sets it aside. Give one.")
     log_to_terminal()
     loaded = load_session(session)
     companions = usual_companions(loaded.hub, dashboard)
-    run_hub(loaded, out, companions=companions, carry_on=carry_on, overwrite=overwrite, duration_s=duration)
+    run_hub(loaded, out, companions=companions, carry_on=carry_on or None, overwrite=overwrite, duration_s=duration)
     if (out / RECORDING).exists():
         print_summary(read_summary(out), out)
 

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Source = Annotated[Path, typer.Argument(metavar="SESSION", help="A session's folder or file, or a recording (.mcap).")]
+Source = Annotated[
+    Path, typer.Argument(metavar="SESSION", help="A session's folder or file, or a recording or its folder.")
+]
 Out = Annotated[Path, typer.Option(help="The folder for the tables and the recording.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a result that is already in that folder.")]
 Looks = Annotated[Path | None, typer.Option(help="Labelled looks (ELAN or CSV) that correct the calibration.")]
 HeldOut = Annotated[Path | None, typer.Option(help="Labelled looks that only measure the accuracy.")]
+Corrections = Annotated[bool, typer.Option(help="Apply corrections, or else take out even the recording's.")]
 Method = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A key of the session file's method table, for this run.")
 ]
@@ -29,6 +32,7 @@ Method = Annotated[
 def analyze(
     source: Source,
     out: Out,
+    *,
     overwrite: Overwrite = False,
     looks: Looks = None,
     held_out: HeldOut = None,
@@ -36,6 +40,7 @@ def analyze(
     value: Values = None,
     offset: Offset = 0,
     method: Method = None,
+    corrections: Corrections = True,
     report: Annotated[bool, typer.Option(help="Write the HTML report as well.")] = True,
 ) -> None:
     """Who looked at whom, from the whole session with hindsight."""
@@ -45,7 +50,7 @@ def analyze(
 
     label_map = LabelMap.from_options(tier or (), value or (), offset)
     with progress_bars() as progress:
-        options = offline.Options(overwrite, _method(method), looks, held_out, progress, label_map)
+        options = offline.Options(overwrite, _method(method), looks, held_out, progress, label_map, corrections)
         summary = offline.analyze(source, out, options)
     print_summary(summary, out)
     if report:
@@ -58,6 +63,7 @@ def analyze(
 def replay(
     source: Source,
     out: Out,
+    *,
     overwrite: Overwrite = False,
     speed: Annotated[
         float | None, typer.Option(min=0.01, help="Publish as a live hub does, at this many times real time.")
@@ -73,6 +79,7 @@ def replay(
     value: Values = None,
     offset: Offset = 0,
     method: Method = None,
+    corrections: Corrections = True,
 ) -> None:
     """What the hub would have said live, never using the future."""
     from cofpv.summary import print_summary, progress_bars
@@ -93,7 +100,7 @@ def replay(
         return
     label_map = LabelMap.from_options(tier or (), value or (), offset)
     with progress_bars() as progress:
-        options = offline.Options(overwrite, _method(method), looks, held_out, progress, label_map)
+        options = offline.Options(overwrite, _method(method), looks, held_out, progress, label_map, corrections)
         summary = offline.replay(source, out, options, None if speed is None else _pace(source, speed, dashboard, port))
     print_summary(summary, out)
 

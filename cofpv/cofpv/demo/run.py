@@ -15,11 +15,11 @@ from rich.live import Live
 
 from cofpv.demo.display import Board, print_score
 from cofpv.demo.rehearsal import rehearse
-from cofpv_hub.offline.folder import claim_folder
 from cofpv_hub.server import on_free_ports, read_summary, run_locally, usual_companions
 from cofpv_protocol.client import Client
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.address import DEFAULT_PORT, LOOPBACK, HubAddress, Service
+from cofpv_protocol.output_folder import OutputFolder
 from cofpv_protocol.result_folder import RECORDING, SUMMARY
 from cofpv_protocol.session import FILE_NAME, Session, load_session
 from cofpv_sim.folder import session_text
@@ -39,7 +39,9 @@ def run_demo(scenario: Scenario, out: Path | None, overwrite: bool, port: int | 
         folder = out or Path(scratch) / "result"
         (Path(scratch) / FILE_NAME).write_text(session_text(world), encoding="utf-8")
         session = _on_port(load_session(Path(scratch)), port)
-        claim_folder(folder, overwrite)
+        with OutputFolder(folder) as place:  # a refusal should come before the wait
+            if not overwrite:
+                place.refuse_a_result()
         console.print("Getting ready. A first run downloads and compiles for a minute or two.")
         rehearse(scenario, session)
         address = session.hub.reach(session.folder)

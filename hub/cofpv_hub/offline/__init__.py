@@ -1,19 +1,22 @@
 """Runs a finished session through the engine into a result folder: causally, or with hindsight."""
 
+import errno
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from cofpv_hub.offline.engine_process import Answered, EngineProcess, Mode
-from cofpv_hub.offline.folder import drafting
-from cofpv_hub.offline.source import Options, Progress, Source, is_recording, open_source
+from cofpv_hub.offline.source import Options, Progress, Source, is_recording, open_source, recording_in
 from cofpv_hub.tables import ResultTables
 from cofpv_protocol.messages import HUB, Message, Stamper
 from cofpv_protocol.messages.setup import Setup, Tick
+from cofpv_protocol.output_folder import new_result, session_files
 from cofpv_protocol.recording import RecordingWriter
 from cofpv_protocol.result_folder import RECORDING, Summary
+from cofpv_protocol.session import load_session
 
 __all__ = ["Options", "Pace", "analyze", "is_recording", "replay"]
 
@@ -24,8 +27,7 @@ TICKS_PER_REPORT = 100
 
 def analyze(path: Path, out: Path, options: Options | None = None) -> Summary:
     """The best answer from the whole session: one pass learns names, speech and calibrations; a second uses them."""
-    options = options or Options()
-    with drafting(path, out, options.overwrite) as folder, closing(EngineProcess()) as engine:
+    with _drafting(path, out, options or Options()) as (folder, options), closing(EngineProcess()) as engine:
         source = open_source(path, folder, options, hindsight=True)
         for _ in _pass(engine, source, "survey", options.progress):
             pass
@@ -34,14 +36,30 @@ def analyze(path: Path, out: Path, options: Options | None = None) -> Summary:
 
 def replay(path: Path, out: Path, options: Options | None = None, pace: Pace | None = None) -> Summary:
     """What the hub would have said live. `pace` opens something that is given every message as well."""
-    options = options or Options()
-    with drafting(path, out, options.overwrite) as folder, ExitStack() as stack:
+    with _drafting(path, out, options or Options()) as (folder, options), ExitStack() as stack:
         engine = stack.enter_context(closing(EngineProcess(warm=pace is not None)))
         source = open_source(path, folder, options, hindsight=False)
         answered = _pass(engine, source, "causal", options.progress)
         if pace is not None:
             answered = _emitting(answered, stack.enter_context(pace(source.setup)))
         return _write(answered, source, folder, hindsight=False)
+
+
+@contextmanager
+def _drafting(path: Path, out: Path, options: Options) -> Iterator[tuple[Path, Options]]:
+    """The folder to write in, and options whose every report of progress sees that it is still there."""
+    inputs = [labels for labels in (options.looks, options.held_out) if labels]
+    if not is_recording(path := recording_in(path)):
+        path, *media = session_files(load_session(path))
+        inputs += media
+    with new_result(out, options.overwrite, path, inputs) as draft:
+
+        def progress(stage: str, share: float) -> None:
+            if not draft.exists():
+                raise FileNotFoundError(errno.ENOENT, "it has vanished", str(draft))
+            options.progress(stage, share)
+
+        yield draft, replace(options, progress=progress)
 
 
 def _pass(engine: EngineProcess, source: Source, mode: Mode, progress: Progress) -> Iterator[Answered]:

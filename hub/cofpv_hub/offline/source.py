@@ -8,7 +8,6 @@ from typing import Any
 
 from cofpv_hub import feeds
 from cofpv_hub.offline import corrections
-from cofpv_hub.offline.folder import spare
 from cofpv_hub.offline.identity import COLLECTED_COMMANDS, session_id
 from cofpv_nodes.workers import Workers, usable_cores
 from cofpv_protocol.labels import LabelMap, read_looks
@@ -16,6 +15,7 @@ from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper
 from cofpv_protocol.messages.commands import LabelLook
 from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.messages.setup import Setup, Snapshot
+from cofpv_protocol.output_folder import spare
 from cofpv_protocol.recording import Recording
 from cofpv_protocol.result_folder import RECORDING
 from cofpv_protocol.session import FILE_NAME, load_session

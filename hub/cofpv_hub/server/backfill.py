@@ -2,18 +2,22 @@
 
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from cofpv_hub.server.late_alignment import aligned
 from cofpv_hub.server.sequence_gaps import Gap, SequenceGaps
 from cofpv_nodes.fork_server import ForkServer
 from cofpv_nodes.live_vision import Begin, Job, Outcome, Side, VisionWorker
-from cofpv_protocol.link.nodes import STREAMS, Frame, Resend, Resent, Stream
+from cofpv_protocol.link.nodes import STREAMS, Frame, Mark, Resend, Resent, Stream
 from cofpv_protocol.messages import Message
+from cofpv_protocol.messages.measurements import Measurement
 from cofpv_protocol.session import Session
 
 SIDES: dict[Stream, Side] = {"eyes": "face", "scene": "scene"}
 CAMERA_STREAMS: dict[Side, Stream] = {side: stream for stream, side in SIDES.items()}
 LATE_BACKLOG_BYTES = 4 << 20  # ask for no more frames while this much waits for vision
+NEAR_FRAMES = 60  # gaps this close together are filled in one run, which costs less than going back to a key frame
+RUN_FRAMES = 300  # after about this many, the node may let go of them
 
 
 class LateVision:
@@ -54,6 +58,8 @@ class Backfill:
     def __init__(self, received: SequenceGaps, live: dict[Stream, VisionWorker], late: LateVision) -> None:
         self.measured_live: dict[Stream, int] = {}  # the last frame that each live worker has answered
         self._received, self._live, self._late = received, live, late
+        self._anchors: dict[Stream, dict[int, Measurement]] = {stream: {} for stream in live}  # live, before each gap
+        self._alignments: dict[Stream, tuple[Measurement, Measurement]] = {}  # one anchor, measured late and live
         self._fillings: dict[Stream, Filling] = {}
         self._asked: Resend | None = None
         self._number = random.SystemRandom().getrandbits(30)
@@ -74,12 +80,33 @@ class Backfill:
         filling, worker = self._fillings.get(stream), self._late.worker
         if not filling or not worker or (filling.offered is not None and frame.sequence <= filling.offered):
             return
-        if worker.offer(Job(frame, measure=self._received.lacks(stream, frame.sequence) and may_keep())):
+        wanted = self._received.lacks(stream, frame.sequence) and may_keep()
+        anchors = frame.sequence in self._anchors[stream] and self._received.lacks(stream, frame.sequence + 1)
+        if worker.offer(Job(frame, measure=wanted or anchors)):
             filling.offered, filling.with_vision = frame.sequence, filling.with_vision + 1
 
-    def frame_done(self, stream: Stream) -> None:
+    def answered_live(self, stream: Stream, outcome: Outcome) -> None:
+        sequence = self.measured_live[stream] = outcome.frame.sequence
+        if outcome.measurements:
+            self._anchors[stream].pop(sequence - 1, None)
+            self._anchors[stream][sequence] = outcome.measurements[-1].body
+
+    def answered_late(self, stream: Stream, outcome: Outcome) -> tuple[Message[Measurement], ...]:
+        """Its measurements, as the live tracker would have made them."""
         if filling := self._fillings.get(stream):
             filling.with_vision -= 1
+        if outcome.fresh:
+            self._alignments.pop(stream, None)
+        if outcome.measurements and (live := self._anchors[stream].get(outcome.frame.sequence)):
+            self._alignments[stream] = outcome.measurements[-1].body, live
+        if not (alignment := self._alignments.get(stream)):
+            return outcome.measurements
+        return tuple(replace(each, body=aligned(each.body, *alignment)) for each in outcome.measurements)
+
+    def settled(self) -> tuple[Mark, ...]:
+        """What the node may let go of: not yet the frame before a gap."""
+        waiting = {stream for stream in self._live if self._received.gaps.get(stream)}
+        return tuple(Mark(mark.stream, mark.sequence - (mark.stream in waiting)) for mark in self._received.settled())
 
     def start_over(self) -> None:
         self._fillings.clear()
@@ -96,12 +123,28 @@ class Backfill:
             self._received.give_up(last.gap)  # whatever did not come, the node no longer has
         if not (gaps := self._received.gaps[stream]):
             return None
-        gap, worker = gaps[0], self._live.get(stream)
-        if worker and worker.waiting_bytes and gap.end > self.measured_live.get(stream, 0):
-            return None  # these may be only on their way through live vision
-        self._fillings[stream] = filling = Filling(gap, gap.start)
-        if worker and not (last and last.offered == gap.start - 1):
-            filling.from_key = True
-            checkpoint = worker.checkpoint_before(self._received.boot, gap.start + 1)
+        if stream in self._live:
+            return self._begin_frames(stream, gaps, last)
+        self._fillings[stream] = Filling(gaps[0], gaps[0].start)
+        return self._fillings[stream]
+
+    def _begin_frames(self, stream: Stream, gaps: list[Gap], last: Filling | None) -> Filling | None:
+        """Fill the first gap, and with it those that follow closely, as shed frames do."""
+        worker, start, end = self._live[stream], gaps[0].start, gaps[0].start
+        for gap in gaps:
+            on_their_way = worker.waiting_bytes and gap.end > self.measured_live.get(stream, 0)  # through live vision
+            if on_their_way or gap.start > min(end + NEAR_FRAMES, start + RUN_FRAMES):
+                break
+            end = gap.end
+        if end == start:
+            return None
+        self._anchors[stream] = {number: live for number, live in self._anchors[stream].items() if number >= start - 1}
+        if last and last.offered is not None and 0 < start - last.offered <= NEAR_FRAMES:
+            filling = Filling(Gap(stream, start, end), last.offered + 1)
+        else:
+            filling = Filling(Gap(stream, start, end), start - (start - 1 in self._anchors[stream]), from_key=True)
+            self._alignments.pop(stream, None)
+            checkpoint = worker.checkpoint_before(self._received.boot, start + 1)
             self._late.begin(Begin(self._received.wearer, SIDES[stream], checkpoint))
+        self._fillings[stream] = filling
         return filling

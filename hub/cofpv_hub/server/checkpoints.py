@@ -1,12 +1,9 @@
 """Saves a restart point every few seconds, off the live loop, and takes one up again."""
 
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 from cofpv_hub.server import restart
 from cofpv_hub.server.backfill import SIDES
@@ -14,11 +11,14 @@ from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.helmet import Helmet
 from cofpv_hub.server.recorder import Recorder
 from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
+from cofpv_hub.server.session_clock import Moment
 from cofpv_protocol.link.nodes import STREAMS, Mark
-from cofpv_protocol.messages import Message
+from cofpv_protocol.messages import SECOND_NS, Message
 from cofpv_protocol.messages.setup import ClockEstimate
 from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_protocol.result_folder import RECORDING
+
+TRACKER_AGE_NS = 4 * SECOND_NS  # a worker's latest checkpoint is younger than this
 
 
 class CheckpointWriter:
@@ -28,20 +28,21 @@ class CheckpointWriter:
         self._saving: Future[None] | None = None
         self._settling: list[tuple[Helmet, str, tuple[Mark, ...]]] = []
 
-    def save(self, origin_ns: int, now_ns: int, helmets: Iterable[Helmet]) -> None:
+    def save(self, moment: Moment, helmets: Iterable[Helmet]) -> None:
         if self._saving or not (engine := self._recorder.standstill()):
             return
-        self._settling = [(helmet, helmet.received.boot, helmet.received.settled()) for helmet in helmets]
+        self._settling = [(helmet, helmet.received.boot, helmet.backfill.settled()) for helmet in helmets]
         sequences = tuple(helmet.received.saved() for helmet, *_ in self._settling)
-        point = restart.RestartPoint(
-            *(self._session, origin_ns, now_ns, engine, tuple(self._recorder.pauses), sequences),
-            *(os.getpid(), psutil.Process().create_time()),
-        )
+        unrecorded = self._recorder.unrecorded
+        pauses, owed = tuple(unrecorded.pauses), self._recorder.paused_commands.owed
+        point = restart.RestartPoint(self._session, moment, engine, pauses, sequences, owed)
+        # Trackers hold small pictures, so those of a pause are not saved.
+        from_pause = bool(pauses) and (pauses[-1].end_ns or moment.session_ns) > moment.session_ns - TRACKER_AGE_NS
         trackers = {
             (helmet.wearer, SIDES[stream]): worker.checkpoint
             for helmet, *_ in self._settling
             for stream, worker in helmet.workers.items()
-            if worker.checkpoint
+            if worker.checkpoint and not from_pause
         }
         self._saving = self._thread.submit(self._write, point, trackers)
 
@@ -62,12 +63,6 @@ class CheckpointWriter:
         restart.save_trackers(self._session, trackers)
 
 
-def usable_point(out: Path, session: int) -> restart.RestartPoint | None:
-    point = restart.load_point(out)
-    fits = point and point.session == session and point.engine.recording_bytes <= (out / RECORDING).stat().st_size
-    return point if fits else None
-
-
 def recall(
     out: Path,
     point: restart.RestartPoint | None,
@@ -77,8 +72,9 @@ def recall(
 ) -> None:
     """Bring all three to where the recording ends: from the point, or without one from the very start."""
     if point:
-        recorder.pauses += point.pauses
-        recorder.recall([clients.stamp(point.time_ns, point.engine.snapshot)])
+        recorder.unrecorded.pauses += point.pauses
+        recorder.paused_commands.take_up(point.owed, point.moment.session_ns)
+        recorder.recall([clients.stamp(point.moment.session_ns, point.engine.snapshot)])
         for event in point.engine.open_events:
             clients.remember(event)
         sequences |= {saved.wearer: SequenceGaps(saved) for saved in point.sequences}
@@ -89,7 +85,7 @@ def recall(
 
 
 def _entered(messages: Iterable[Message[Any]], sequences: dict[str, SequenceGaps]) -> Iterator[Message[Any]]:
-    """The same messages, each entered in its received on the way."""
+    """The same messages, each counted as received on the way."""
     for message in messages:
         body, received = message.body, sequences.get(message.source)
         if isinstance(body, ClockEstimate) and sequences[body.node].boot != body.boot:

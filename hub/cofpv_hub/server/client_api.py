@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from cofpv_nodes.processes import Every
 from cofpv_protocol.codec import BadMessage
@@ -31,6 +31,7 @@ from cofpv_protocol.messages.setup import Setup
 
 REQUESTS_PER_SECOND = 200  # from one connection
 
+Result = TypeVar("Result")
 Obey = Callable[[Command, int], int | Refusal]  # takes the time asked for, and gives the time at which it was done
 
 
@@ -67,6 +68,9 @@ class ClientApi:
             self.open_events[result.number] = result
         elif isinstance(result, Event):
             self.open_events.pop(result.number, None)
+
+    def latest(self, kind: type[Result], wearer: str = "") -> Result | None:
+        return self._latest.get(kind, {}).get(wearer)
 
     def beat(self) -> None:
         if self._heartbeat.due():
@@ -111,7 +115,7 @@ class ClientApi:
     def _state(self) -> State:
         each = (tuple(self._latest.get(kind, {}).values()) for kind in (Gaze, Faces, Calibration))
         gazes, faces, calibrations = each
-        poses, speakers, health = (self._latest.get(kind, {}).get("") for kind in (Poses, Speakers, Health))
+        poses, speakers, health = self.latest(Poses), self.latest(Speakers), self.latest(Health)
         events = tuple(self.open_events.values())
         return State(
             self._now_ns(), self.setup, self.recording, events, gazes, faces, calibrations, poses, speakers, health

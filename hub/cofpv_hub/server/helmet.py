@@ -1,5 +1,6 @@
 """The hub's side of one helmet: its node, its clock, and the way of its frames and measurements to the engine."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.recorder import Recorder
 from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
 from cofpv_nodes.live_vision import Job, Outcome, Side, VisionWorker
+from cofpv_nodes.processes import Every
 from cofpv_protocol.clock import MAX_SKEW, STEP_NS
 from cofpv_protocol.link.nodes import FRESH_NS, STREAMS, Frame, Mark, Stream, Vitals
 from cofpv_protocol.messages import SECOND_NS, Message
@@ -20,6 +22,17 @@ CONNECTED_NS = SECOND_NS  # a node that was heard within this time keeps its pla
 EARLY_NS = SECOND_NS // 10  # further in the future than this, a time is wrong
 MOST_STALLS = 8  # taken from one report
 PREVIEW_PERIOD_NS = 190_000_000  # every sixth frame at 30 Hz
+JOIN_NS = 3 * SECOND_NS  # a node that was waiting for the hub has joined by then
+LOSS_PERIOD_S = 30.0  # a lasting loss is noted this often
+LOSSES = {  # each with its fault and its fix
+    "frames and measurements of {} from before {} never arrived": (
+        "part of a gap could not be filled",
+        "Its node no longer had them. Mend the link or the hub's lack of CPU sooner, or raise `buffer_mb`.",
+    ),
+    "frames of {} from before {} could not be decoded or measured": None,
+    "frames of {} from before {} were shed by its node's own vision": None,
+}
+NEVER_ARRIVED, UNUSABLE, SHED_BY_NODE = LOSSES
 
 
 class Helmet:
@@ -44,11 +57,19 @@ class Helmet:
         self._heard_ns: int | None = None
         self._previewed_ns: dict[Stream, int] = {}
         self._unannounced: set[Stream] = set()  # whose new tracker the engine has yet to learn of, by a sequence of 0
+        self._lost: Counter[str] = Counter()  # since they were last noted
+        self._loss_notes = Every(LOSS_PERIOD_S)
+        self._node_dropped: int | None = None
         self._begin(received)
 
     @property
     def connected(self) -> bool:
         return self._heard_ns is not None and self._now_ns() - self._heard_ns < CONNECTED_NS
+
+    @property
+    def latest_ns(self) -> int:
+        """The session time that all its streams have reached."""
+        return min((time_ns for _, time_ns in self._last.values()), default=0)
 
     def greet(self, process: str) -> bool:
         """False if another node is wearing this id."""
@@ -76,14 +97,13 @@ class Helmet:
         stream = STREAMS.get(type(body))
         if stream is None or (stream in self.workers) != isinstance(body, Frame):
             return False
+        ended_ns = self._recorder.unrecorded.ended_ns
+        if ended_ns is not None and not resent and self._last.get(stream, (0, 0))[1] <= ended_ns:
+            self.received.expect(stream, message.sequence)  # a node that is only now back has a gap up to the end
         live = not resent and self._is_next(stream, message.sequence, time_ns) and self._fresh(time_ns)
         if live:
             self.gauges.count_arrival(stream)
-        if (
-            self._recorder.ended_ns is not None
-            and message.sequence >= self.received.reached.get(stream, 0)
-            and not live
-        ):
+        if self._recorder.ended and message.sequence >= self.received.reached.get(stream, 0) and not live:
             return True
         if isinstance(body, Frame) and resent:
             self.backfill.take_frame(message, lambda: self._recorder.may_keep(time_ns))
@@ -98,19 +118,21 @@ class Helmet:
         frame, stream = outcome.frame, CAMERA_STREAMS[outcome.frame.body.side]
         if not self.clock or frame.boot != self.clock.boot:
             return None
+        time_ns, measurements = self.clock.to_session_ns(frame.time_ns), outcome.measurements
+        wanted = self._recorder.may_keep(time_ns)
         if resent:
-            self.backfill.frame_done(stream)
+            measurements = self.backfill.answered_late(stream, outcome)
         else:
-            self.backfill.measured_live[stream] = frame.sequence
+            self.backfill.answered_live(stream, outcome)
             self.gauges.count_fate(outcome)
-        if not resent and outcome.fate in ("passed", "undecodable"):
+        if wanted and not resent and outcome.fate in ("passed", "shed", "undecodable"):
             return None  # it stays missing, and will be asked for
-        time_ns = self.clock.to_session_ns(frame.time_ns)
         live = not resent and self._fresh(time_ns)
         if outcome.fresh and not resent:
             self._unannounced.add(stream)
         if self.received.add(stream, frame.sequence) or not resent:
-            for message in outcome.measurements:
+            self._lost[UNUSABLE] += wanted and outcome.fate in ("undecodable", "failed")
+            for message in measurements:
                 self._pass_on(
                     replace(message, sequence=0) if live and stream in self._unannounced else message, time_ns, live
                 )
@@ -124,18 +146,22 @@ class Helmet:
 
     def note_losses(self, for_good: bool = False) -> None:
         """Put in the recording what it will never get. `for_good` gives up on all that is still missing."""
-        lost, self.received.given_up = self.received.given_up + for_good * self.received.missing, 0
-        if lost:
+        self._lost[NEVER_ARRIVED] += self.received.given_up + for_good * self.received.missing
+        self.received.given_up = 0
+        if self._lost.total() and (for_good or self._loss_notes.due()):
             when = f"{self._now_ns() / SECOND_NS:.1f} s"
-            self._recorder.note_loss(
-                f"{lost} frames and measurements of {self.wearer} from before {when} never arrived"
-            )
-            fix = "Its node no longer had them. Mend the link sooner, or raise `buffer_mb`."
-            self._notices.post(self.wearer, "part of a gap could not be filled", fix)
+            for loss, count in (+self._lost).items():
+                self._recorder.note_loss(f"{count} {loss.format(self.wearer, when)}")
+                if fault := LOSSES[loss]:
+                    self._notices.post(self.wearer, *fault, shown_s=LOSS_PERIOD_S)
+            self._lost.clear()
 
     def note_absence(self) -> None:
         """Call this as the session ends."""
-        if self.received.boot and not self.connected:
+        if not self.received.boot:
+            when = f"{self._now_ns() / SECOND_NS:.1f} s"
+            self._recorder.note_loss(f"{self.wearer}'s node never joined, so there is nothing from it up to {when}")
+        elif not self.connected:
             self._note_gap("node did not come back")
 
     def _begin(self, received: SequenceGaps) -> None:
@@ -150,9 +176,11 @@ class Helmet:
             if self.received.boot:
                 self.note_losses(for_good=True)
                 self._note_new_boot(clock)
+            elif self._recorder.unrecorded.recorded_ns(self._now_ns()) > JOIN_NS:
+                self._note_gap("node joined late")
             self._begin(SequenceGaps(SavedGaps(self.wearer, clock.boot)))
         self.clock = clock
-        if self._recorder.ended_ns is None:
+        if not self._recorder.ended:
             self._recorder.tell(max(0, self._now_ns()), clock)
         return True
 
@@ -181,8 +209,11 @@ class Helmet:
 
     def _take_vitals(self, vitals: Vitals, clock: ClockEstimate) -> None:
         known, self.gauges.vitals = self.gauges.vitals.stalls, vitals
-        if self._recorder.ended_ns is not None:
+        if self._recorder.ended:
             return
+        if self._node_dropped is not None and not self._recorder.paused:
+            self._lost[SHED_BY_NODE] += max(0, vitals.dropped - self._node_dropped)
+        self._node_dropped = vitals.dropped
         for mark in vitals.made:
             self.received.expect(mark.stream, mark.sequence)
         for stall in [stall for stall in vitals.stalls[-MOST_STALLS:] if stall not in known]:
@@ -192,7 +223,7 @@ class Helmet:
             self._notices.post(self.wearer, f"its {sensor} stalled", "It works again. Check its cable.")
 
     def _offer(self, stream: Stream, frame: Message[Frame], time_ns: int, live: bool, watched: bool) -> None:
-        if self._recorder.ended_ns is not None:
+        if self._recorder.ended and not self._recorder.may_keep(time_ns):
             return
         worker, previewed_ns = self.workers[stream], self._previewed_ns.get(stream)
         preview = watched and live and (previewed_ns is None or time_ns - previewed_ns > PREVIEW_PERIOD_NS)

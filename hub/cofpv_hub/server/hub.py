@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,38 +12,45 @@ from pathlib import Path
 from typing import Any, Self
 
 import zmq
+from wakepy import keep
 
 from cofpv_hub.engine import warm_up
 from cofpv_hub.server import checkpoints, restart
 from cofpv_hub.server.backfill import SIDES, LateVision
 from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.companions import Companion, RunningCompanions
-from cofpv_hub.server.folder import Tabulator, earlier_setup
+from cofpv_hub.server.earlier_session import EarlierSession, earlier_session
+from cofpv_hub.server.erasures import remember_erasure
 from cofpv_hub.server.health import HealthReporter
 from cofpv_hub.server.helmet import Helmet
-from cofpv_hub.server.node_router import NodeRouter
+from cofpv_hub.server.live_result import LiveResult
+from cofpv_hub.server.node_router import NodeRouter, origin_by_nodes
 from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.recorder import Recorder
 from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
+from cofpv_hub.server.session_clock import SessionClock
 from cofpv_nodes.live_vision import Begin, VisionWorker, vision_fork_server, wait_until_ready
 from cofpv_nodes.processes import Every, stop_on_signals
 from cofpv_protocol.keys import write_keys
 from cofpv_protocol.link.address import Service
 from cofpv_protocol.link.clients import NOW
 from cofpv_protocol.link.gate import Gate
-from cofpv_protocol.link.nodes import Stream
+from cofpv_protocol.link.nodes import FRESH_NS, Pause, Stream
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.commands import SetRecording
 from cofpv_protocol.messages.setup import TICK_HZ, Tick
-from cofpv_protocol.recording import RecordingWriter
-from cofpv_protocol.result_folder import RECORDING
+from cofpv_protocol.output_folder import OutputFolder
 from cofpv_protocol.session import Session
 
 HEALTH_PERIOD_S = 1.0
 RESTART_POINT_PERIOD_S = 3.0
-GATHER_S = 60.0  # at the end, the longest wait for what nodes still have to resend
+STALL_NS = 2 * SECOND_NS  # a loop that has stood for this long has lost its nodes' live data
+RETURN_NS = 4 * SECOND_NS  # after which they are back, and have said what they hold
+GATHER_S = 60.0  # at the end, the longest wait for more of what nodes still have to resend
 DISMISS_S = 0.5
-ROOM_S = 600.0  # at the end, the longest wait for room on a full disk
+ROOM_S = 600.0  # at the end, the longest wait for the result folder to take the recording
+CARRYING_ON_SHOWN_S = 60.0
+STILL_PAUSED = "nothing is being recorded: the session carries on paused"
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +60,7 @@ def run_hub(
     out: Path,
     *,
     companions: Sequence[Companion] = (),
-    carry_on: bool = False,
+    carry_on: bool | None = None,
     overwrite: bool = False,
     duration_s: float | None = None,
 ) -> None:
@@ -62,7 +70,10 @@ def run_hub(
 
 
 class Hub:
-    """Entering it takes the ports and loads all that is slow to load. Setting `stop` ends `run`, as a signal does."""
+    """Entering it takes the ports and loads all that is slow to load. Setting `stop` ends `run`, as a signal does.
+
+    With `carry_on` None, it carries on a session in `out` only if that was cut short a moment ago.
+    """
 
     def __init__(
         self,
@@ -70,12 +81,13 @@ class Hub:
         out: Path,
         *,
         companions: Sequence[Companion] = (),
-        carry_on: bool = False,
+        carry_on: bool | None = None,
         overwrite: bool = False,
     ) -> None:
         self._session, self._out, self._companions = session, out, companions
         self._carry_on, self._overwrite = carry_on, overwrite
-        self._origin_ns = 0
+        self._clock, self._notices = SessionClock(), Notices()
+        self.now_ns = self._clock.now_ns
 
     def __enter__(self) -> Self:
         session = self._session
@@ -87,8 +99,12 @@ class Hub:
             self._gate = stack.enter_context(closing(Gate(session.hub, session.folder)))
             self._clients = ClientApi(self._gate, session.setup(), self.now_ns)
             self._router = self._gate.listen(Service.NODES)
-            self._earlier = earlier_setup(session, self._out, self._carry_on, self._overwrite)
-            trackers = restart.load_trackers(self._earlier.started_unix_ns or 0) if self._earlier else {}
+            self._folder = stack.enter_context(OutputFolder(self._out))
+            self._earlier = earlier_session(session, self._folder, self._carry_on, self._overwrite)
+            trackers = restart.load_trackers(self._earlier.name) if self._earlier else {}
+            logging.getLogger("wakepy").setLevel(logging.ERROR)
+            if not stack.enter_context(keep.running(on_fail="pass")).active:
+                log.info("this computer cannot be kept awake from here: see that it is not set to sleep")
             self._fork_server = stack.enter_context(closing(vision_fork_server()))
             self._workers: dict[str, dict[Stream, VisionWorker]] = {wearer.id: {} for wearer in session.wearers}
             for wearer in session.wearers:
@@ -111,10 +127,6 @@ class Hub:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def now_ns(self) -> int:
-        """Session time."""
-        return time.monotonic_ns() - self._origin_ns
-
     def run(
         self, start_ns: int | None = None, duration_s: float | None = None, stop: threading.Event | None = None
     ) -> None:
@@ -129,31 +141,35 @@ class Hub:
             try:
                 self._serve(lambda: self.stop.is_set() or bool(stop and stop.is_set()) or self.now_ns() >= end_ns)
             finally:
+                self._notice_sleep(self.now_ns())
                 self._recorder.end(max(0, self.now_ns()))
+                self._remember_erasure()
                 self._clients.end()
             self._wind_down()
 
     def _begin(self, stack: ExitStack, start_ns: int) -> None:
-        session, clients, notices, out = self._session, self._clients, Notices(), self._out
-        clients.setup = self._earlier or session.setup(time.time_ns() + start_ns - time.monotonic_ns())
-        name = clients.setup.started_unix_ns or 0
-        tables = stack.enter_context(ExitStack())
-        point = checkpoints.usable_point(out, name) if self._earlier else None
-        writer = stack.enter_context(RecordingWriter(out / RECORDING, carry_on=self._earlier is not None))
-        self._recorder = recorder = Recorder(clients, writer, notices)
+        session, clients, notices, earlier = self._session, self._clients, self._notices, self._earlier
+        clients.setup = earlier.setup if earlier else session.setup(time.time_ns() + start_ns - time.monotonic_ns())
+        self._name = clients.setup.started_unix_ns or 0
+        self._folder.take_again()
+        self._result = stack.enter_context(closing(LiveResult(self._folder, self._name, bool(earlier), notices)))
+        self._recorder = recorder = Recorder(clients, self._result.recording, notices)
         sequences = {wearer: SequenceGaps(SavedGaps(wearer, "")) for wearer in self._workers}
-        if self._earlier:
-            checkpoints.recall(out, point, clients, recorder, sequences)
-            self._origin_ns = restart.origin_ns(name, point, recorder.latest_ns)
+        if earlier:
+            checkpoints.recall(self._out, earlier.point, clients, recorder, sequences)
+            self._clock.start_at(self._origin_ns(earlier))
             recorder.carry_on(self.now_ns())
-            notices.post("", "the hub has restarted", "The session carries on, and nodes resend what it missed.")
+            self._say_that_it_carries_on()
         else:
-            self._origin_ns = start_ns
+            self._clock.start_at(start_ns)
             recorder.tell(0, clients.setup)
             if not session.hub.record:
                 recorder.obey(SetRecording(False), NOW, 0)
+                log.info("nothing is recorded until `cofpv send resume`, as the session file has record = false")
         recorder.flush()
-        tables.callback(Tabulator(out).finish)
+        self._result.start_tables()
+        self._remembered: tuple[Pause, ...] = ()
+        self._remember_erasure()
         late_vision = stack.enter_context(closing(LateVision(self._fork_server, session)))
         helmets = {
             wearer: Helmet(
@@ -162,37 +178,89 @@ class Hub:
             for wearer, workers in self._workers.items()
         }
         self._nodes = NodeRouter(
-            self._gate, clients, recorder, notices, helmets, late_vision, session.hub.keep_media, self.now_ns
+            self._gate,
+            clients,
+            recorder,
+            notices,
+            helmets,
+            late_vision,
+            keep_media=session.hub.keep_media,
+            clock=self._clock,
         )
-        self._checkpoints = stack.enter_context(closing(checkpoints.CheckpointWriter(out, name, writer, recorder)))
-        self._health = HealthReporter(out, self._gate, recorder, notices, helmets.values())
-        self._ticks = 0
+        writer = checkpoints.CheckpointWriter(self._out, self._name, self._result.recording, recorder)
+        self._checkpoints = stack.enter_context(closing(writer))
+        self._health = HealthReporter(self._out, self._gate, recorder, notices, helmets.values())
+        self._ticks, self._skipped_ns, self._ticked_ns = 0, 0, max(0, self.now_ns())
+        self._nodes_back_ns = self._ticked_ns + RETURN_NS if earlier else 0
         self._reports, self._restart_points = Every(HEALTH_PERIOD_S), Every(RESTART_POINT_PERIOD_S)
         self._reports.due()  # the first is in a second, when nodes have had time to connect
-        log.info("%s, on port %d", "carrying on" if self._earlier else "the session has begun", session.hub.port)
+        log.info("%s, on port %d", "carrying on" if earlier else "the session has begun", session.hub.port)
+
+    def _origin_ns(self, earlier: EarlierSession) -> int:
+        """Session time 0 on the monotonic clock. Where this computer's clocks are in doubt, the nodes are asked."""
+        elapsed_ns, agreed = earlier.last_known.elapsed_ns()
+        reached_ns, now_ns = self._recorder.latest_ns, earlier.last_known.session_ns + elapsed_ns
+        origin_ns = time.monotonic_ns() - now_ns
+        if (earlier.point and not agreed) or now_ns < reached_ns:
+            origin_ns = origin_by_nodes(self._gate, self._router, earlier.name) or origin_ns
+        return min(origin_ns, time.monotonic_ns() - reached_ns)
+
+    def _say_that_it_carries_on(self) -> None:
+        minutes, seconds = divmod(self._recorder.latest_ns // SECOND_NS, 60)
+        fix = (
+            f"It is {minutes}:{seconds:02} into the session in {self._out}, and adds to that recording. "
+            "If this is another group, press Ctrl-C and give another --out."
+        )
+        self._notices.post("", "the hub has restarted, and carries on the earlier session", fix, CARRYING_ON_SHOWN_S)
+        if self._recorder.paused:
+            self._notices.post("", STILL_PAUSED, "Press Resume, or run `cofpv send resume`.", math.inf)
+
+    def _remember_erasure(self) -> None:
+        if self._session.hub.keep_media and (spans := self._recorder.unrecorded.spans) != self._remembered:
+            self._remembered = spans
+            remember_erasure(self._name, spans)
 
     def _wind_down(self) -> None:
         helmets = self._nodes.helmets.values()
 
-        def gathered() -> bool:
-            busy = any(worker.waiting_bytes and worker.child.running for worker, _ in self._nodes.workers())
-            return not busy and not any(helmet.connected and helmet.received.missing for helmet in helmets)
+        def all_back() -> bool:
+            since_ns = self._nodes_back_ns - RETURN_NS
+            return all(helmet.latest_ns > since_ns for helmet in helmets if helmet.process)
 
         self.stop.clear()
+        self._serve(lambda: self.now_ns() > self._nodes_back_ns or self.stop.is_set() or all_back())
         for helmet in helmets:
             helmet.note_absence()
-        if any(helmet.connected and helmet.received.missing for helmet in helmets):
-            log.info("waiting for the nodes to resend what is missing; Ctrl-C gives up on it")
-        self._serve(lambda: gathered() or self.stop.is_set(), GATHER_S)
+        self._gather()
         for helmet in helmets:
             helmet.note_losses(for_good=True)
         self._nodes.dismissed = dismissed = set[str]()
         self._serve(lambda: all(helmet.wearer in dismissed or not helmet.connected for helmet in helmets), DISMISS_S)
-        if not self._recorder.flush():
-            log.warning(
-                "the disk is full, and the rest of the recording is in memory: free some space. Ctrl-C gives up"
-            )
-            self._serve(lambda: self._recorder.flush() or self.stop.is_set(), ROOM_S)
+        self._result.attend()
+        if not self._stored():
+            self.stop.clear()
+            self._result.rescue()
+            log.warning("%s is gone or full: waiting for it to take the recording. Ctrl-C gives up", self._out)
+            self._serve(lambda: self._stored() or self.stop.is_set(), ROOM_S)
+
+    def _gather(self) -> None:
+        """Wait for what nodes have to resend and vision has to measure, for as long as that makes headway."""
+
+        def missing() -> int:
+            return sum(helmet.received.missing for helmet in self._nodes.helmets.values() if helmet.connected)
+
+        def gathered() -> bool:
+            busy = any(worker.waiting_bytes and worker.child.running for worker, _ in self._nodes.workers())
+            return self.stop.is_set() or not (busy or missing())
+
+        before = math.inf
+        while not gathered() and missing() < before:
+            if before := missing():
+                log.info("waiting for %d frames and measurements that are missing; Ctrl-C gives up on them", before)
+            self._serve(gathered, GATHER_S)
+
+    def _stored(self) -> bool:
+        return self._recorder.flush() and not self._result.displaced
 
     def _serve(self, done: Callable[[], bool], at_most_s: float = float("inf")) -> None:
         nodes, until_s = self._nodes, time.monotonic() + at_most_s
@@ -211,7 +279,12 @@ class Hub:
                     readers[socket]()
 
     def _obey(self, command: Any, asked_ns: int) -> Any:
-        return self._recorder.obey(command, asked_ns, self.now_ns())
+        answer = self._recorder.obey(command, asked_ns, self.now_ns())
+        if isinstance(command, SetRecording):
+            self._remember_erasure()
+            if command.on:
+                self._notices.withdraw("", STILL_PAUSED)
+        return answer
 
     def _keep_time(self) -> None:
         now_ns, helmets = self.now_ns(), self._nodes.helmets.values()
@@ -220,12 +293,24 @@ class Hub:
             return
         self._ticks = now_ns * TICK_HZ // SECOND_NS + 1
         self._checkpoints.attend()
+        if self._result.attend():
+            self._reports.hurry()
         if self._clients.ended:
             return
+        self._notice_sleep(now_ns)
         self._recorder.tell(now_ns, Tick())
         if self._reports.due():
             self._nodes.revive_workers()
             self._running_companions.attend()
             self._health.report(now_ns)
-        if self._restart_points.due():
-            self._checkpoints.save(self._origin_ns, now_ns, helmets)
+        if not self._result.displaced and self._restart_points.due():
+            self._checkpoints.save(self._clock.moment(), helmets)
+
+    def _notice_sleep(self, now_ns: int) -> None:
+        last_ns, self._ticked_ns = self._ticked_ns, now_ns
+        skipped_ns, self._skipped_ns = self._clock.skipped_ns - self._skipped_ns, self._clock.skipped_ns
+        if now_ns - last_ns > STALL_NS or skipped_ns > FRESH_NS:
+            self._recorder.wake(last_ns, now_ns)
+            self._nodes_back_ns = now_ns + RETURN_NS
+            fix = "Session time has run on, and nodes resend what it missed. Keep its lid open and its power on."
+            self._notices.post("", "the hub's computer slept or stalled", fix)

@@ -7,10 +7,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from cofpv_hub.offline.folder import claim_folder
 from cofpv_hub.server.companions import Companion
-from cofpv_hub.server.folder import read_summary
 from cofpv_hub.server.hub import Hub
+from cofpv_hub.server.tabulator import read_summary
 from cofpv_nodes.processes import Child, Parent, stop_children
 from cofpv_nodes.sources import Sensors
 from cofpv_nodes.workers import Workers
@@ -39,11 +38,10 @@ def run_locally(
 ) -> None:
     """`open_sensors` is pickled, and called in each node's process."""
     session = session.model_copy(update={"hub": session.hub.model_copy(update={"address": LOOPBACK})})
-    claim_folder(out, overwrite)
     with ExitStack() as stack:
         nodes: list[Child] = []
         stack.callback(stop_children, nodes, GRACE_S)
-        hub = stack.enter_context(Hub(session, out, companions=companions, overwrite=overwrite))
+        hub = stack.enter_context(Hub(session, out, companions=companions, carry_on=False, overwrite=overwrite))
         nodes += (Child(f"node {each.id}", _node, session, each.id, open_sensors) for each in session.wearers)
         for node in nodes:
             _await(node, hub.stop)

@@ -1,25 +1,49 @@
-"""All the helmets of a session: the socket that their nodes talk to, and their vision workers."""
+"""Takes what nodes and vision workers send to the right helmet, and answers the nodes."""
 
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
+
+import zmq
 
 from cofpv_hub.server.backfill import LateVision
 from cofpv_hub.server.client_api import ClientApi
+from cofpv_hub.server.erasures import recall_erasure
 from cofpv_hub.server.helmet import Helmet
 from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.recorder import Recorder
+from cofpv_hub.server.session_clock import SessionClock
 from cofpv_nodes.live_vision import VisionWorker
-from cofpv_protocol.codec import BadMessage, WrongVersion
+from cofpv_protocol.codec import MAX_ITEMS, BadMessage, WrongVersion
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.gate import Allowance, Gate, Letter
-from cofpv_protocol.link.nodes import LATE, TO_NODE, Ping, Standing, decode_from_node
+from cofpv_protocol.link.nodes import LATE, TO_NODE, Erasure, Ping, Standing, decode_from_node
 from cofpv_protocol.messages import HUB, Message
 from cofpv_protocol.messages.results import Refusal
 
 MESSAGES_PER_SECOND = 10_000  # from one connection; a helmet sends about 100, and up to 5000 when asked to resend
 BYTES_A_MESSAGE = 1 << 14  # a larger message counts as several
 GARBAGE_COST = 200  # reading garbage can take far longer than reading a message
-PAUSES_TOLD = 50
+PAUSES_TOLD = 50  # during the session; its Erasure has them all
+WITNESS_S = 3.0  # a node tries a silent hub again within this time
+WITNESS_PINGS_S = 0.3  # then a few more of its pings, of which the quickest tells the most
+
+
+def origin_by_nodes(gate: Gate, router: Any, session: int) -> int | None:
+    """Session time 0 on the monotonic clock, by the nodes that have outlived the last hub. None if none answers."""
+    origins_ns, until_s = [], time.monotonic() + WITNESS_S
+    while time.monotonic() < until_s:
+        zmq.zmq_poll([(router, zmq.POLLIN), (gate.doorbell, zmq.POLLIN)], 50)
+        gate.admit()
+        for letter in gate.letters(router):
+            with suppress(BadMessage):
+                ping = decode_from_node(letter.content).body
+                if isinstance(ping, Ping) and ping.reckoning and ping.reckoning.session == session:
+                    origins_ns.append(time.monotonic_ns() - ping.reckoning.session_ns)
+                    until_s = min(until_s, time.monotonic() + WITNESS_PINGS_S)
+    return min(origins_ns, default=None)
 
 
 class NodeRouter:
@@ -31,13 +55,16 @@ class NodeRouter:
         notices: Notices,
         helmets: Mapping[str, Helmet],
         late_vision: LateVision,
+        *,
         keep_media: bool,
-        now_ns: Callable[[], int],
+        clock: SessionClock,
     ) -> None:
         self.helmets, self.late_vision = helmets, late_vision
         self.dismissed: set[str] | None = None  # once the session is over: the wearers who have been told so
         self._gate, self._clients, self._recorder, self._notices = gate, clients, recorder, notices
-        self._keep_media, self._now_ns = keep_media, now_ns
+        self._keep_media, self._clock = keep_media, clock
+        self._session = clients.setup.started_unix_ns or 0
+        self._earlier_erasure = lru_cache(MAX_ITEMS)(recall_erasure)
         self._allowance = Allowance(MESSAGES_PER_SECOND)
 
     def workers(self) -> Iterator[tuple[VisionWorker, bool]]:
@@ -101,17 +128,24 @@ class NodeRouter:
     def _standing(self, helmet: Helmet, ping: Message[Ping]) -> Standing:
         if self.dismissed is not None:
             self.dismissed.add(helmet.wearer)
+        if (reckoning := ping.body.reckoning) and reckoning.session == self._session:
+            self._clock.catch_up(reckoning)
+        unrecorded = self._recorder.unrecorded
+        erasures = [self._earlier_erasure(session) for session in ping.body.unconfirmed if session != self._session]
+        if self._recorder.ended:
+            erasures.append(Erasure(self._session, unrecorded.spans[-MAX_ITEMS:]))
         joined = helmet.clock is not None and helmet.clock.boot.startswith(ping.boot)
         return Standing(
             asked_ns=ping.time_ns,
-            session=self._clients.setup.started_unix_ns or 0,
-            keep_media=self._keep_media and self._recorder.ended_ns is None,
+            session=self._session,
+            keep_media=self._keep_media and not self._recorder.ended,
             ended=self.dismissed is not None,
-            pauses=tuple(self._recorder.pauses[-PAUSES_TOLD:]),
+            pauses=tuple(unrecorded.pauses[-PAUSES_TOLD:]),
             boot=helmet.received.boot,
             settled=helmet.settled,
             resend=helmet.backfill.request(ping.body.resent) if joined else None,
+            erasures=tuple(filter(None, erasures)),
         )
 
     def _answer(self, sequence: int, body: object) -> Message[object]:
-        return Message(HUB, self._clients.stamp.boot, sequence, self._now_ns(), body)
+        return Message(HUB, self._clients.stamp.boot, sequence, self._clock.now_ns(), body)

@@ -16,6 +16,9 @@ class Notices:
         """`problem` should be one of a few fixed texts; the particulars go in `fix`."""
         self._faults[wearer, problem] = time.monotonic() + shown_s, Fault(wearer, problem, fix[:MAX_CHARACTERS])
 
+    def withdraw(self, wearer: str, problem: str) -> None:
+        self._faults.pop((wearer, problem), None)
+
     def current(self) -> list[Fault]:
         self._faults = {name: entry for name, entry in self._faults.items() if entry[0] > time.monotonic()}
         return [fault for _, fault in self._faults.values()]

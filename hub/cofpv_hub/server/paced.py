@@ -28,7 +28,7 @@ NO_COMMANDS = Refusal("this is a replay of a finished session, and takes no comm
 def paced(
     settings: HubSettings, setup: Setup, speed: float, companions: Sequence[Companion] = ()
 ) -> Iterator[Callable[[Message[Any]], None]]:
-    """A function to give every input and output in order: it waits for each Tick's time, and publishes the outputs."""
+    """A function to give every input and output in order: it publishes the outputs, none before its time."""
     if not 0 < speed < math.inf:
         raise CofpvError("the speed must be a number above 0; 1 is real time.")
     folder = Path(setup.session_file).parent
@@ -59,6 +59,8 @@ def paced(
             wait_until(message.time_ns)
             running.attend()
         elif type(message.body) in PUBLISHED.names:
+            if now_ns() < message.time_ns:
+                wait_until(message.time_ns)
             clients.publish(message)
 
     with closing(Gate(settings, folder)) as gate:

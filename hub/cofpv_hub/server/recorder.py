@@ -8,27 +8,35 @@ from typing import Any
 from cofpv_hub.engine import Engine
 from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.notices import Notices
+from cofpv_hub.server.paused_commands import Owed, PausedCommands
 from cofpv_hub.server.restart import Standstill
 from cofpv_protocol.link.clients import NOW
-from cofpv_protocol.link.nodes import Pause, after_command
+from cofpv_protocol.link.unrecorded import Unrecorded
 from cofpv_protocol.messages import HUB, SECOND_NS, Message
 from cofpv_protocol.messages.commands import (
     BeginPhase,
     Command,
     EndPhase,
+    ExcludePhase,
     RobotGaze,
     RobotSpeech,
+    SetCalibration,
     SetMarker,
     SetRecording,
 )
-from cofpv_protocol.messages.results import Event, Refusal
-from cofpv_protocol.messages.setup import Stop
+from cofpv_protocol.messages.measurements import SceneLens
+from cofpv_protocol.messages.results import Event, Faces, Finding, Poses, Refusal
+from cofpv_protocol.messages.setup import ClockEstimate, Stop
 from cofpv_protocol.recording import Channel, DiskFull, RecordingWriter
 from cofpv_protocol.topics import CODEC
 
 OLDEST_COMMAND_NS = 60 * SECOND_NS
 CLOCK_SLACK_NS = SECOND_NS // 10  # a client's idea of now may run ahead by this much
-OPERATORS_INPUTS = (SetRecording, SetMarker, BeginPhase, EndPhase, Stop)
+KEPT_IN_A_PAUSE = (
+    *(SetRecording, SetMarker, BeginPhase, EndPhase, ExcludePhase, SetCalibration),
+    *(Stop, Finding, ClockEstimate, SceneLens),
+)
+REDO_SHOWN_S = 120.0
 OPERATORS_EVENTS = ("pause", "marker", "phase")
 
 log = logging.getLogger(__name__)
@@ -36,8 +44,7 @@ log = logging.getLogger(__name__)
 
 class Recorder:
     def __init__(self, clients: ClientApi, writer: RecordingWriter, notices: Notices) -> None:
-        self.pauses: list[Pause] = []
-        self.ended_ns: int | None = None
+        self.unrecorded, self.paused_commands = Unrecorded(), PausedCommands(clients.setup)
         self._clients, self._writer, self._notices = clients, writer, notices
         self._engine = Engine(clients.setup)
         self._before_pause: Standstill | None = None
@@ -47,12 +54,15 @@ class Recorder:
 
     @property
     def paused(self) -> bool:
-        return bool(self.pauses) and self.pauses[-1].end_ns is None
+        return self.unrecorded.paused
+
+    @property
+    def ended(self) -> bool:
+        return self.unrecorded.ended_ns is not None
 
     def may_keep(self, time_ns: int) -> bool:
         """Whether what was captured at this session time may be stored."""
-        ended = self.ended_ns is not None and time_ns > self.ended_ns
-        return time_ns >= 0 and not ended and not self._in_pause(time_ns)
+        return not self.unrecorded.covers(time_ns)
 
     def tell(self, time_ns: int, body: object) -> list[Message[Any]]:
         """Feed something that the hub itself says."""
@@ -61,10 +71,14 @@ class Recorder:
 
     def measured(self, message: Message[Any], time_ns: int, fresh: bool, packed: bytes | None = None) -> None:
         """Take a measurement that was captured at this session time."""
-        if fresh and self.ended_ns is None and (self.paused or self.may_keep(time_ns)):
-            self._feed(message, packed)
-        elif self.may_keep(time_ns):
+        may_keep = self.may_keep(time_ns)
+        feeds = fresh and not self.ended and (self.paused or may_keep)
+        if may_keep and (self.paused or not feeds):
             self._write(message, "late", packed)
+        for said in self._feed(message, packed) if feeds else ():
+            if isinstance(said.body, Faces) and not self.paused:
+                for command in self.paused_commands.due(said.time_ns, said.body, self._clients.latest(Poses)):
+                    self.tell(*command)
 
     def announce(self, time_ns: int, body: object) -> None:
         """Publish and record something that the engine has no part in."""
@@ -81,9 +95,14 @@ class Recorder:
         if asked_ns != NOW and not max(0, now_ns - OLDEST_COMMAND_NS) <= asked_ns <= now_ns + CLOCK_SLACK_NS:
             return Refusal(f"a command's time must lie in the last minute of session time, which is now {now_ns} ns.")
         time_ns = now_ns if asked_ns == NOW else min(asked_ns, now_ns)
-        said = self.tell(time_ns, command)
+        refusal = next((said.body for said in self.tell(time_ns, command) if isinstance(said.body, Refusal)), None)
+        if not refusal:
+            paused_ns = self.unrecorded.pauses[-1].start_ns if self.paused else None
+            faces = self._clients.latest(Faces, getattr(command, "wearer", ""))
+            for part in self.paused_commands.obeyed(command, paused_ns, faces):
+                self._write(self._clients.stamp(time_ns, part), "input")
         self.flush()
-        return next((message.body for message in said if isinstance(message.body, Refusal)), time_ns)
+        return refusal or time_ns
 
     def note_loss(self, text: str) -> None:
         log.warning("%s", text)
@@ -103,26 +122,49 @@ class Recorder:
         for message in inputs:
             if message.source == HUB:
                 self.latest_ns = max(self.latest_ns, message.time_ns)
-            if isinstance(message.body, SetRecording):
-                self._note_pause(message.body.on, message.time_ns)
+            self.unrecorded.take(message.time_ns, message.body)
             for said in self._results(message) or ():
                 self._clients.remember(said.body)
 
     def carry_on(self, now_ns: int) -> None:
         """After `recall`: end what was open when the last hub stopped, and go on from now."""
+        span, ended = _span(self.latest_ns, now_ns), self.ended
+        self.unrecorded.carry_on(now_ns)
         self._interrupt(self.latest_ns)
         if self.paused:
             self.tell(now_ns, SetRecording(False))
+            self.tell(now_ns, Finding(f"The hub was started again at {now_ns / SECOND_NS:.1f} s, during a pause."))
             self._before_pause, self._clients.recording = self._standstill(), False
+            self._report_lost_commands()
         else:
-            span = f"from {self.latest_ns / SECOND_NS:.1f} s to {now_ns / SECOND_NS:.1f} s"
-            self.note_loss(f"the hub was not running {span}; only `analyze` has what the nodes resent for that time")
+            why = "the session had been ended" if ended else "only `analyze` has what the nodes resent for that time"
+            self.note_loss(f"the hub was not running {span}; {why}")
             self._write(self._clients.stamp(now_ns, self._engine.snapshot()), "input")
+
+    def wake(self, last_ns: int, now_ns: int) -> None:
+        """The hub has done nothing since `last_ns`. No look or speech may seem to have lasted through that."""
+        robots = self._interrupt(max(last_ns, self.latest_ns))
+        for command in robots:
+            self.tell(now_ns, command)
+        if not self.paused:
+            span = _span(last_ns, now_ns)
+            self.note_loss(f"the hub slept or stalled {span}; only `analyze` has what the nodes resent for that time")
+        self.flush()
 
     def end(self, now_ns: int) -> None:
         self._interrupt(now_ns, final=True)
-        self.ended_ns = now_ns
+        self.unrecorded.take(now_ns, Stop())
         self.flush()
+
+    def _report_lost_commands(self) -> None:
+        """The engine is back where the pause began, as nothing of a pause is saved."""
+        owed = self.paused_commands.owed
+        self.paused_commands.take_up(Owed(), 0)
+        again = [f'place "{each.target}"' for each in owed.places]
+        again += [f'name the faces that "{wearer}" sees' for wearer in sorted({each.wearer for each in owed.names})]
+        if again:
+            fix = f"Please {', and '.join(again)} again."
+            self._notices.post("", "what was pointed at during the pause is lost", fix, REDO_SHOWN_S)
 
     def _pause(self, now_ns: int) -> None:
         self.tell(now_ns, SetRecording(False))
@@ -135,6 +177,8 @@ class Recorder:
     def _resume(self, now_ns: int) -> None:
         robots = self._interrupt(now_ns)  # so that no recorded look reaches back into the pause
         self._note_pause(True, now_ns)
+        for part in self.paused_commands.resumed(now_ns):
+            self._write(self._clients.stamp(now_ns, part), "input")
         self._write(self._clients.stamp(now_ns, self._engine.snapshot()), "input")
         for command in (SetRecording(True), *robots):
             self.tell(now_ns, command)
@@ -145,12 +189,8 @@ class Recorder:
         return Standstill(self._engine.snapshot(), tuple(self._clients.open_events.values()), self._writer.size)
 
     def _note_pause(self, recording: bool, time_ns: int) -> None:
-        after_command(self.pauses, recording, time_ns)
+        self.unrecorded.take(time_ns, SetRecording(recording))
         self._clients.recording = recording
-
-    def _in_pause(self, time_ns: int) -> bool:
-        latest_begun = next((pause for pause in reversed(self.pauses) if pause.start_ns <= time_ns), None)
-        return latest_begun is not None and latest_begun.covers(time_ns)
 
     def _interrupt(self, time_ns: int, final: bool = False) -> list[Command]:
         """End all looks and speech. Returns the commands that start those of robots again, as no measurement will."""
@@ -178,10 +218,12 @@ class Recorder:
         return said
 
     def _is_kept(self, body: object) -> bool:
-        """A pause stops the storage of all that is about the participants. What the operator does is still kept."""
+        """A pause stops the storage of all that is about the participants, but not about the operator or equipment."""
         if not self.paused:
             return True
-        return body.kind in OPERATORS_EVENTS if isinstance(body, Event) else isinstance(body, OPERATORS_INPUTS)
+        if isinstance(body, SetCalibration) and not self.unrecorded.recorded_ns(self.latest_ns):
+            return False  # an analysis has learned nothing by then, and a freeze would keep it so
+        return body.kind in OPERATORS_EVENTS if isinstance(body, Event) else isinstance(body, KEPT_IN_A_PAUSE)
 
     def _results(self, message: Message[Any]) -> list[Message[Any]] | None:
         try:
@@ -214,3 +256,7 @@ class Recorder:
             self._notices.post("", "the recording is not being written", fix, shown_s=2.0)
             return False
         return True
+
+
+def _span(start_ns: int, end_ns: int) -> str:
+    return f"from {start_ns / SECOND_NS:.1f} s to {end_ns / SECOND_NS:.1f} s"

@@ -8,20 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from cofpv_hub.server.paused_commands import Owed
 from cofpv_hub.server.sequence_gaps import SavedGaps
+from cofpv_hub.server.session_clock import Moment
 from cofpv_nodes.live_vision import Checkpoint, Side
 from cofpv_protocol.codec import BadMessage, Codec
 from cofpv_protocol.link.nodes import Pause
-from cofpv_protocol.messages import HUB, SECOND_NS, Message
+from cofpv_protocol.messages import HUB, Message
 from cofpv_protocol.messages.results import Event
 from cofpv_protocol.messages.setup import Snapshot
+from cofpv_protocol.output_folder import RESTART_POINT
+from cofpv_protocol.result_folder import RECORDING
 
-FILE_NAME = "session.restart"
 MEMORY = Path("/dev/shm")  # a folder that is never on a disk, on Linux
 STALE_S = 3600.0
-SAME_BOOT_NS = SECOND_NS  # the two clocks agree this well unless the machine has restarted or slept
 
 Checkpoints = dict[tuple[str, Side], Checkpoint]
 
@@ -36,43 +36,27 @@ class Standstill:
 @dataclass(frozen=True)
 class RestartPoint:
     session: int  # the wall clock at session time 0
-    origin_ns: int  # the monotonic clock at that moment
-    time_ns: int
+    moment: Moment
     engine: Standstill
     pauses: tuple[Pause, ...]
     sequences: tuple[SavedGaps, ...]
-    process: int
-    process_started_s: float
-
-    @property
-    def hub_is_running(self) -> bool:
-        with suppress(psutil.Error):
-            process = psutil.Process(self.process)
-            same = abs(process.create_time() - self.process_started_s) < 1 and self.process != os.getpid()
-            return same and process.status() != psutil.STATUS_ZOMBIE
-        return False
+    owed: Owed
 
 
 _CODEC = Codec({"restart": RestartPoint})
 
 
 def save_point(folder: Path, point: RestartPoint) -> None:
-    _replace(folder / FILE_NAME, _CODEC.encode(Message(HUB, "", 0, point.time_ns, point)))
+    _replace(folder / RESTART_POINT, _CODEC.encode(Message(HUB, "", 0, point.moment.session_ns, point)))
 
 
-def load_point(folder: Path) -> RestartPoint | None:
+def usable_point(folder: Path, session: int) -> RestartPoint | None:
     try:
-        point: RestartPoint = _CODEC.decode((folder / FILE_NAME).read_bytes()).body
+        point: RestartPoint = _CODEC.decode((folder / RESTART_POINT).read_bytes()).body
     except (OSError, BadMessage):
         return None
-    return point
-
-
-def origin_ns(session: int, point: RestartPoint | None, at_least_ns: int) -> int:
-    """Session time 0 on the monotonic clock, for a session that has already reached `at_least_ns`."""
-    by_wall_ns = time.monotonic_ns() - (time.time_ns() - session)
-    best_ns = point.origin_ns if point and abs(point.origin_ns - by_wall_ns) < SAME_BOOT_NS else by_wall_ns
-    return min(best_ns, time.monotonic_ns() - at_least_ns)
+    fits = point.session == session and point.engine.recording_bytes <= (folder / RECORDING).stat().st_size
+    return point if fits else None
 
 
 def save_trackers(session: int, checkpoints: Checkpoints) -> None:

@@ -3,16 +3,21 @@
 import json
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from cofpv_nodes.collect.fetching import fetch_segments
 from cofpv_nodes.collect.muxing import write_media
-from cofpv_nodes.node.storage import segments, wearer_folder
+from cofpv_nodes.node.storage import erase, segments, wearer_folder
+from cofpv_protocol.codec import MAX_ITEMS
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.keys import file_stem
-from cofpv_protocol.link.nodes import Pause, after_command
-from cofpv_protocol.messages.commands import NameFace, SetRecording
+from cofpv_protocol.link.nodes import Erasure
+from cofpv_protocol.link.unrecorded import Unrecorded
+from cofpv_protocol.messages.commands import NameFace
+from cofpv_protocol.messages.setup import ClockEstimate, Setup
+from cofpv_protocol.output_folder import OutputFolder
 from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_protocol.result_folder import RECORDING
 from cofpv_protocol.session import FILE_NAME, Session, load_session
@@ -20,7 +25,8 @@ from cofpv_protocol.session.participants import Person
 from cofpv_protocol.topics import COMMANDS
 
 COMMANDS_FILE = "commands.mcap"
-FETCHED = ".fetched"  # stays after a failure, so that the next try goes on where this one stopped
+FETCHED = ".fetched"  # stays while a node has yet to answer, so that the next try goes on where this one stopped
+COLLECTED = "collected"  # in that folder: the names of the media files that this try made
 
 
 def collect_media(
@@ -28,57 +34,100 @@ def collect_media(
 ) -> list[str]:
     """Take each wearer's media from one of the `cards`, else from this machine, else from their node.
 
-    Returns notes on what is missing. Nothing is deleted from a node.
+    Returns notes on what is missing. A card loses only what a pause covers, or what came after the session's end.
     """
     recording = Recording(result / RECORDING if result.is_dir() else result)
     if (name := recording.setup.started_unix_ns) is None:
         raise CofpvError(f"{result} is not from a live session. Give the folder that `cofpv hub` wrote.")
-    if (out / FILE_NAME).exists():
-        raise CofpvError(f"{out} already holds a session. Choose another folder with --out.")
     session = load_session(session_file or Path(recording.setup.session_file))
     wearers = [session.wearer(wearer.id) for wearer in recording.setup.wearers]
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        folders = _gather(session, name, [wearer.id for wearer in wearers], out / FETCHED, cards, wait_s)
-        pauses = _copy_commands(recording, out / COMMANDS_FILE)
-        tables, notes = [], []
+    with OutputFolder(out) as folder, folder.drafting() as draft:
+        collected = out / FETCHED / str(name) / COLLECTED
+        if (out / FILE_NAME).exists() and not collected.exists():
+            raise CofpvError(f"{out} already holds a session. Choose another folder with --out.")
+        erasure, joined = _survey(recording, name)
+        folders, notes = _at_hand(erasure, wearers, [*cards, session.folder / session.hub.media_folder])
+        afar = {each: wearer_folder(out / FETCHED, name, each) for each in joined - folders.keys()}
+        silent = sorted(fetch_segments(session, erasure, afar, wait_s)) if afar else []
+        folders |= {wearer: fetched for wearer, fetched in afar.items() if wearer not in silent}
+        tables = []
         for wearer in wearers:
-            keys, gaps = write_media(folders[wearer.id], wearer.id, out, pauses, recording.end_ns, wearer.sensors)
-            tables.append({"id": wearer.id, **keys, **_optics(session, wearer, out)})
-            notes += gaps
-        (out / FILE_NAME).write_text("\n".join(_session_lines(session, tables)), encoding="utf-8")
-    except OSError as error:
-        raise CofpvError(f"{error.filename or out}: {error.strerror}. Mend that, and run this again.") from error
-    shutil.rmtree(out / FETCHED, ignore_errors=True)
+            if wearer.id in folders:
+                tables += _write_wearer(session, wearer, folders[wearer.id], draft, erasure, recording.end_ns, notes)
+            elif wearer.id not in silent:
+                notes.append(
+                    f"{wearer.id}'s helmet never joined the session, and is left out: looks at them count as away."
+                )
+        if tables:
+            _copy_commands(recording, draft / COMMANDS_FILE)
+            made = [*sorted(file.name for file in draft.iterdir()), FILE_NAME]
+            (draft / FILE_NAME).write_text("\n".join(_session_lines(session, tables)), encoding="utf-8")
+            media_before = collected.read_text(encoding="utf-8").splitlines() if collected.exists() else []
+            folder.replace([], draft, made, deletable=media_before)
+            collected.parent.mkdir(parents=True, exist_ok=True)
+            collected.write_text("\n".join(made[:-1]), encoding="utf-8")
+        if silent:
+            raise CofpvError(_unanswered(silent, out if tables else None, notes))
+        shutil.rmtree(out / FETCHED, ignore_errors=True)
+        if not tables:
+            raise CofpvError(_nothing_kept(bool(folders), notes))
     return notes
 
 
-def _gather(
-    session: Session, name: int, wearers: list[str], fetched: Path, cards: Sequence[Path], wait_s: float
-) -> dict[str, Path]:
-    roots = [*cards, session.folder / session.hub.media_folder]
-    at_hand = {
-        wearer: folder
-        for root in reversed(roots)
-        for wearer in wearers
-        if segments(folder := wearer_folder(root, name, wearer))
-    }
-    afar = {wearer: wearer_folder(fetched, name, wearer) for wearer in wearers if wearer not in at_hand}
-    if afar:
-        fetch_segments(session, name, afar, wait_s)
-    return at_hand | afar
+def _survey(recording: Recording, name: int) -> tuple[Erasure, set[str]]:
+    """What may not be kept of the session, and the wearers whose nodes took part."""
+    unrecorded, joined = Unrecorded(), set()
+    for message in recording.messages("input", kinds=[*Unrecorded.KINDS, ClockEstimate]):
+        unrecorded.take(message.time_ns, message.body)
+        if isinstance(message.body, ClockEstimate):
+            joined.add(message.body.node)
+    return Erasure(name, unrecorded.spans[-MAX_ITEMS:]), joined or {wearer.id for wearer in recording.setup.wearers}
 
 
-def _copy_commands(recording: Recording, path: Path) -> list[Pause]:
-    """Markers, phases and the rest go with the media. Returns the pauses among them."""
-    pauses: list[Pause] = []
+def _at_hand(erasure: Erasure, wearers: Sequence[Person], roots: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
+    folders: dict[str, Path] = {}
+    notes = []
+    for root, wearer in product(roots, wearers):
+        if segments(folder := wearer_folder(root, erasure.session, wearer.id)):
+            folders.setdefault(wearer.id, folder)
+            try:
+                erase(folder, erasure.spans)
+            except OSError as error:
+                notes.append(f"{folder} still holds video from a pause or after the end: {error.strerror}. Delete it.")
+    return folders, notes
+
+
+def _write_wearer(
+    session: Session, wearer: Person, folder: Path, out: Path, erasure: Erasure, end_ns: int, notes: list[str]
+) -> list[dict[str, Any]]:
+    """Their table for the session file, if all their sensors gave something."""
+    keys, gaps = write_media(folder, wearer.id, out, erasure.spans, end_ns, wearer.sensors)
+    if lacking := [sensor for sensor in wearer.sensors if sensor not in keys]:
+        notes.append(f"{wearer.id}'s node kept no {' or '.join(lacking)} media, so {FILE_NAME} leaves them out.")
+        return []
+    notes += gaps
+    return [{"id": wearer.id, **keys, **_optics(session, wearer, out)}]
+
+
+def _unanswered(silent: list[str], out: Path | None, notes: list[str]) -> str:
+    others = f" The others are collected in {out}. {' '.join(notes)}" if out else ""
+    return (
+        f"no answer from the node of {', '.join(silent)}. Start `cofpv node` there and run this again, which goes on "
+        f"where it stopped; or give its media folder with --from.{others}"
+    ).rstrip()
+
+
+def _nothing_kept(joined: bool, notes: list[str]) -> str:
+    why = " Helmets keep media only with keep_media = true in the hub's session file." if joined else ""
+    return f"there is nothing to collect. {' '.join(notes)}{why} `cofpv analyze` also takes the hub's recording."
+
+
+def _copy_commands(recording: Recording, path: Path) -> None:
+    """Markers, phases and the rest go with the media, after the setup that says whose session it was."""
     with RecordingWriter(path) as writer:
-        for message in recording.messages("input", kinds=COMMANDS.values()):
-            if isinstance(message.body, SetRecording):
-                after_command(pauses, message.body.on, message.time_ns)
+        for message in recording.messages("input", kinds=[Setup, *COMMANDS.values()]):
             if not (isinstance(message.body, NameFace) and message.body.at_px is None):  # tracks will be numbered anew
                 writer.write(message, "input")
-    return pauses
 
 
 def _optics(session: Session, wearer: Person, out: Path) -> dict[str, Any]:
@@ -93,8 +142,9 @@ def _optics(session: Session, wearer: Person, out: Path) -> dict[str, Any]:
 
 
 def _session_lines(session: Session, wearers: list[dict[str, Any]]) -> Iterator[str]:
+    seating = [name for name in session.seating if any(wearer["id"] == name for wearer in wearers)]
     tables = [
-        ("# Written by `cofpv collect`. Time is that of the live session.", {"seating": session.seating}),
+        ("# Written by `cofpv collect`. Time is that of the live session.", {"seating": seating}),
         ("[method]", session.method.model_dump(exclude_defaults=True)),
         *((f"[[{session.wearers[0].table}]]", wearer) for wearer in wearers),
         *(("[[target]]", target.model_dump(exclude_none=True)) for target in session.targets),

@@ -11,10 +11,9 @@ import zmq
 
 from cofpv_nodes.node.storage import SEGMENT_PATTERN, segments
 from cofpv_protocol.codec import BadMessage
-from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.address import Service
 from cofpv_protocol.link.gate import Gate
-from cofpv_protocol.link.nodes import TO_NODE, Fetch, Piece, Ping, decode_from_node
+from cofpv_protocol.link.nodes import TO_NODE, Erasure, Fetch, Piece, Ping, decode_from_node
 from cofpv_protocol.messages import HUB, Message
 from cofpv_protocol.session import Session
 
@@ -24,10 +23,11 @@ log = logging.getLogger(__name__)
 
 
 class Download:
-    def __init__(self, name: int, folder: Path) -> None:
+    def __init__(self, erasure: Erasure, folder: Path) -> None:
         self.folder, self.asked_s = folder, -ASK_AGAIN_S
         last = segments(folder)[-1:]
-        self.wanted = Fetch(name, last[0].name, last[0].stat().st_size) if last else Fetch(name, "", 0)
+        name, offset = (last[0].name, last[0].stat().st_size) if last else ("", 0)
+        self.wanted = Fetch(erasure.session, name, offset, erasure.spans)
 
     def take(self, name: str, data: bytes) -> None:
         offset = self.wanted.offset if name == self.wanted.name else 0
@@ -39,17 +39,13 @@ class Download:
         self.wanted = Fetch(self.wanted.session, name if data else f"{name}+", offset + len(data))
 
 
-def fetch_segments(session: Session, name: int, folders: Mapping[str, Path], wait_s: float) -> None:
-    downloads = {wearer: Download(name, folder) for wearer, folder in folders.items()}
+def fetch_segments(session: Session, erasure: Erasure, folders: Mapping[str, Path], wait_s: float) -> list[str]:
+    """Each node first erases what it may not keep. Returns the wearers whose nodes did not answer to the end."""
+    downloads = {wearer: Download(erasure, folder) for wearer, folder in folders.items()}
     with closing(Gate(session.hub, session.folder)) as gate:
         router, progress_s = gate.listen(Service.NODES), time.monotonic()
         log.info("asking the nodes of %s", ", ".join(downloads))
-        while downloads:
-            if time.monotonic() - progress_s > wait_s:
-                raise CofpvError(
-                    f"no answer from the node of {', '.join(downloads)}. Start `cofpv node` there and run this "
-                    "again, which goes on where it stopped; or give its media folder with --from."
-                )
+        while downloads and time.monotonic() - progress_s <= wait_s:
             zmq.zmq_poll([(router, zmq.POLLIN), (gate.doorbell, zmq.POLLIN)], 100)
             gate.admit()
             for letter in gate.letters(router):
@@ -71,3 +67,4 @@ def fetch_segments(session: Session, name: int, folders: Mapping[str, Path], wai
                     continue
                 download.asked_s = time.monotonic()
                 router.send_multipart([letter.route, TO_NODE.encode(Message(HUB, "", 0, 0, download.wanted))])
+    return list(downloads)

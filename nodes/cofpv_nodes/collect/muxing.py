@@ -14,7 +14,6 @@ from cofpv_nodes.depth_maps import unpack_depth
 from cofpv_nodes.node.storage import STORED, StoredSound, records, segments
 from cofpv_nodes.sources import CompressedFrame
 from cofpv_protocol.codec import BadMessage
-from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.keys import file_stem
 from cofpv_protocol.link.nodes import FaceFrame, Frame, Pause, SceneFrame
 from cofpv_protocol.messages import SECOND_NS, Message
@@ -92,7 +91,7 @@ class Track:
 def write_media(
     folder: Path, wearer: str, out: Path, pauses: Sequence[Pause], end_ns: int, sensors: Sequence[str] = SENSORS
 ) -> tuple[dict[str, Any], list[str]]:
-    """Returns the wearer's keys for a session file, and notes on gaps."""
+    """Returns the wearer's keys for a session file, but for sensors of which nothing was kept; and notes on gaps."""
     files = {FaceFrame: ("face", "mp4"), SceneFrame: ("scene", "mp4"), StoredSound: ("audio", "mka")}
     with ExitStack() as stack:
         tracks = {
@@ -108,14 +107,9 @@ def write_media(
                 depth.add(message.time_ns - (track.start_ns or 0), picture_mm)
     keys: dict[str, Any] = {"depth": depth.path.name} if depth.stream else {}
     for kind, (sensor, _) in files.items():
-        if sensor not in sensors:
-            continue
         track = tracks[kind]
-        if track.start_ns is None:
-            raise CofpvError(
-                f'the node of "{wearer}" kept nothing of its {sensor} sensor in this session. Helmets keep media only '
-                "with keep_media = true in the hub's session file. `cofpv analyze` also takes the hub's recording."
-            )
+        if sensor not in sensors or track.start_ns is None:
+            continue
         track.note_gap(end_ns)
         keys |= {sensor: track.path.name, f"{sensor}_offset_s": track.start_ns / SECOND_NS}
         if track.quarter_turns % 4:

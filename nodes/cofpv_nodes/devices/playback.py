@@ -36,7 +36,7 @@ class FileCamera:
     def frames(self) -> Generator[CompressedFrame, None, None]:
         with open_container(self._video.paths[0]) as container:
             untouched = StreamPassage.suits(video_stream(container, self._video.chapters[0].stream))
-        if untouched:
+        if untouched and not self._video.redrawn:
             frames = (frame for chapter in self._video.chapters for frame in self._passed_on(chapter))
         else:
             frames = self._encoded()

@@ -6,22 +6,18 @@ from collections import deque
 from dataclasses import replace
 from functools import cache
 
-import av
-
 from cofpv_nodes.decoding import FrameDecoder
 from cofpv_nodes.depth_maps import unpack_depth
 from cofpv_nodes.live_vision.jobs import FRAMES, Begin, Checkpoint, Job, Outcome, Ready, Receipt, Side
 from cofpv_nodes.live_vision.preview import Previewer
 from cofpv_nodes.processes import Every, Parent
 from cofpv_nodes.sources import CompressedFrame
-from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.nodes import Frame
 from cofpv_protocol.messages import SECOND_NS, Message
 from cofpv_protocol.messages.measurements import Measurement, Scene
 from cofpv_protocol.session import Session
 from cofpv_vision import eyes, scene, watched
-from cofpv_vision.cameras import camera_vision
-from cofpv_vision.picture import Picture
+from cofpv_vision.frame_loop import FrameFailed, FrameLoop, Measured
 
 SHED_AFTER_NS = SECOND_NS // 10  # a frame that has waited three periods gives way to a newer one
 GIVE_UP_AFTER_NS = 2 * SECOND_NS  # even decoding is too much: skip to the next key frame
@@ -33,22 +29,21 @@ class Camera:
     """One camera's decoder and tracker."""
 
     def __init__(self, session: Session, begin: Begin) -> None:
-        self._session, self._wearer, self._side = session, begin.wearer, begin.side
+        self._side = begin.side
         self._decoder = FrameDecoder()
         self._previewer = Previewer(begin.wearer, begin.side)
         self._last: tuple[str, int] | None = None
-        self._start_afresh()
+        self._loop, self.highest_track = FrameLoop(session, begin.wearer, begin.side), -1
         if begin.checkpoint:
-            self._vision, self.highest_track = pickle.loads(begin.checkpoint.state)
-            self._fresh = False
+            self._loop, self.highest_track = pickle.loads(begin.checkpoint.state)
 
     def follows(self, frame: Message[Frame]) -> bool:
         return self._last == (frame.boot, frame.sequence - 1)
 
     def checkpoint(self, before_gap: bool) -> Checkpoint | None:
-        if self._fresh or not self._last:
+        if self._loop.fresh or not self._last:
             return None
-        return Checkpoint(*self._last, pickle.dumps((self._vision, self.highest_track)), before_gap)
+        return Checkpoint(*self._last, pickle.dumps((self._loop, self.highest_track)), before_gap)
 
     def take(self, job: Job, hurried: bool = False, hopeless: bool = False) -> Outcome:
         """A `hurried` frame is only decoded, and a `hopeless` one not even that."""
@@ -67,26 +62,19 @@ class Camera:
         if decoded is None:
             return Outcome(receipt, "undecodable")
         try:
-            return self._measure(job, receipt, decoded)
-        except Exception as error:  # one frame must not cost the session a camera
-            self._start_afresh()
-            return Outcome(receipt, "failed", problem=str(error) if isinstance(error, CofpvError) else repr(error))
+            measured = self._loop.measure(decoded, body.quarter_turns, frame.time_ns, unpack_depth(body.depth))
+        except FrameFailed as error:
+            return Outcome(receipt, "failed", problem=str(error))
+        return self._outcome(job, receipt, measured)
 
-    def _measure(self, job: Job, receipt: Message[Receipt], decoded: av.VideoFrame) -> Outcome:
-        turns = job.frame.body.quarter_turns
-        picture = Picture.from_frame(decoded, turns).with_depth(unpack_depth(job.frame.body.depth), turns)
-        bodies = self._vision.measure(picture, receipt.time_ns)
+    def _outcome(self, job: Job, receipt: Message[Receipt], measured: Measured) -> Outcome:
+        bodies, sequence = measured.bodies, 0 if measured.fresh else receipt.sequence
         if isinstance(bodies[-1], Scene):
-            self.highest_track = max([self.highest_track, *(face.track for face in bodies[-1].faces)])
-        fresh, self._fresh = self._fresh, False
-        sequence = 0 if fresh else receipt.sequence
+            before = -1 if measured.fresh else self.highest_track
+            self.highest_track = max([before, *(face.track for face in bodies[-1].faces)])
         measurements = tuple(Message(receipt.source, receipt.boot, sequence, receipt.time_ns, body) for body in bodies)
-        preview = self._previewer.make(picture, bodies[-1]) if job.preview else None
-        return Outcome(receipt, "measured", measurements, fresh, preview)
-
-    def _start_afresh(self) -> None:
-        self._vision = camera_vision(self._session, self._wearer, self._side)
-        self._fresh, self.highest_track = True, -1
+        preview = self._previewer.make(measured.picture, bodies[-1]) if job.preview else None
+        return Outcome(receipt, "measured", measurements, measured.fresh, preview)
 
 
 def work(parent: Parent, session: Session, begin: Begin | None) -> None:

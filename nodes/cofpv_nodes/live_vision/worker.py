@@ -44,6 +44,8 @@ class VisionWorker:
         while news := self.child.receive():
             match news:
                 case Outcome():
+                    if news.fate == "shed" and self.checkpoint and self.checkpoint not in self._gap_checkpoints:
+                        self._gap_checkpoints.append(self.checkpoint)
                     self.waiting_bytes -= news.frame.body.size + FRAME_OVERHEAD_BYTES
                     yield news
                 case Checkpoint():

@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from contextlib import ExitStack, closing
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +13,9 @@ from cofpv_nodes.live_vision import Begin, Job, VisionWorker, vision_fork_server
 from cofpv_nodes.live_vision.jobs import FRAMES
 from cofpv_nodes.node import vitals
 from cofpv_nodes.node.capture import Capture, SensorName
+from cofpv_nodes.node.card import Card
 from cofpv_nodes.node.outbox import Outbox
-from cofpv_nodes.node.storage import Storage, StoredSound, read_piece, wearer_folder
+from cofpv_nodes.node.storage import StoredSound
 from cofpv_nodes.node.uplink import Uplink
 from cofpv_nodes.power import PowerMeter
 from cofpv_nodes.processes import Every, stop_on_signals
@@ -52,7 +52,6 @@ class Node:
         self._meter = PowerMeter()
         self._workers: dict[SensorName, VisionWorker] = {}
         self._measuring: set[SensorName] = set()
-        self._storage: Storage | None = None
         self._depth: Depth | None = None  # to go with the next frame
         self._faults: dict[str, str] = {}  # since the last report
         self._latest: dict[SensorName, tuple[str, int]] = {}  # boot and time
@@ -62,15 +61,14 @@ class Node:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             address = self._session.hub.reach(self._session.folder, self._wearer)
-            fetch = partial(read_piece, self._media_folder, self._wearer)
-            self.uplink = Uplink(address, self._wearer, self._outbox, not self._runs_vision, fetch)
+            self._card = stack.enter_context(closing(Card(self._media_folder, self._wearer)))
+            self.uplink = Uplink(address, self._wearer, self._outbox, not self._runs_vision, self._card)
             stack.callback(self.uplink.connection.close)
             fork_server = stack.enter_context(closing(vision_fork_server()))
             for side in self._session.wearer(self._wearer).sides if self._runs_vision else ():
                 worker = VisionWorker(fork_server, self._session, Begin(self._wearer, side))
                 self._workers[side] = stack.enter_context(closing(worker))
             wait_until_ready(self._workers.values(), self._stop)
-            stack.callback(self._close_storage)
             self._stack = stack.pop_all()
         return self
 
@@ -85,7 +83,7 @@ class Node:
                 sockets += [worker.child.socket for worker in self._workers.values()]
                 zmq.zmq_poll([(socket, zmq.POLLIN) for socket in sockets], round(self.uplink.wait_s * 1000))
                 self.uplink.attend()
-                self._attend_storage()
+                self._card.keep(self.uplink.standing if self.uplink.silent_ns < ABANDONED_NS else None)
                 for sensor, piece in capture.take():
                     self._notice_stall(sensor, piece.time_ns)
                     if isinstance(piece, Sound):
@@ -122,30 +120,14 @@ class Node:
     def _take_sound(self, sound: Sound) -> None:
         for time_ns, power in self._meter.measure(sound):
             self.uplink.send(time_ns, power)
-        if self._storage:
+        if self._card.storage:
             samples = np.round(np.clip(sound.samples, -1, 1) * 32767).astype("<i2")
             self._store(sound.time_ns, StoredSound(sound.rate_hz, samples.tobytes()))
 
     def _store(self, time_ns: int, body: object) -> None:
-        if self._storage and self.uplink.clock:
+        if (storage := self._card.storage) and self.uplink.clock:
             sequence = self._stored(time_ns, body).sequence
-            self._storage.add(Message(self._wearer, "", sequence, self.uplink.clock.to_session_ns(time_ns), body))
-
-    def _attend_storage(self) -> None:
-        standing, folder = self.uplink.standing, None
-        if standing and standing.keep_media and self.uplink.silent_ns < ABANDONED_NS:
-            folder = wearer_folder(self._media_folder, standing.session, self._wearer)
-        if self._storage and self._storage.folder != folder:
-            self._close_storage()
-        if standing and folder:
-            if not self._storage:
-                self._storage = Storage(folder)
-            self._storage.respect(standing.pauses)
-
-    def _close_storage(self) -> None:
-        if self._storage:
-            self._storage.close()
-        self._storage = None
+            storage.add(Message(self._wearer, "", sequence, self.uplink.clock.to_session_ns(time_ns), body))
 
     def _attend_vision(self) -> None:
         if self.uplink.standing and self.uplink.standing.session != self._served:
@@ -169,8 +151,8 @@ class Node:
         for sensor, worker in self._workers.items():
             if worker.revive():
                 self._faults[f"vision for the {SENSOR_WORDS[sensor]} died"] = "It is starting again; check the memory."
-        if self._storage and self._storage.problem:
-            self._faults[f"video is not being kept: {self._storage.problem}"] = "Free space, or use a better card."
+        if (storage := self._card.storage) and storage.problem:
+            self._faults[f"video is not being kept: {storage.problem}"] = "Free space, or use a better card."
         faults, self._faults = self._faults, {}
         self.uplink.report(
             Vitals(

@@ -9,7 +9,8 @@ import os
 import queue
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -68,11 +69,30 @@ def read_piece(media_folder: Path, wearer: str, asked: Fetch) -> Piece:
     return Piece(asked, None)
 
 
-class Storage:
-    """Writes in a thread of its own, as a memory card can stall for seconds."""
+def erase(folder: Path, pauses: Sequence[Pause]) -> None:
+    for path in segments(folder):
+        first_ns = int(path.stem) * 1_000_000 - OVERLAP_NS
+        last_ns = first_ns + SEGMENT_NS + 2 * OVERLAP_NS
+        if not any(pause.covers(first_ns) or first_ns <= pause.start_ns <= last_ns for pause in pauses):
+            continue
+        stored = list(records(path))
+        kept = [record for record in stored if not any(pause.covers(record[0]) for pause in pauses)]
+        content = b"".join(HEAD.pack(len(packed), time_ns) + packed for time_ns, packed in kept)
+        if not kept:
+            path.unlink()
+        elif len(kept) < len(stored):
+            with (rewritten := path.with_suffix(".new")).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            rewritten.replace(path)
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+
+class Storage:
+    """Writes in a thread of its own, as a memory card can stall for seconds. It first deletes the `stale` files."""
+
+    def __init__(self, folder: Path, stale: Sequence[Path] = ()) -> None:
+        self.folder, self._stale = folder, stale
         self.problem = ""
         self._pauses: tuple[Pause, ...] = ()
         self._work: queue.SimpleQueue[Message[object] | list[Pause] | None] = queue.SimpleQueue()
@@ -101,6 +121,9 @@ class Storage:
         self._thread.join()
 
     def _run(self) -> None:
+        for path in self._stale:
+            with suppress(OSError):
+                path.unlink()
         while True:
             work = self._work.get()
             try:
@@ -108,7 +131,7 @@ class Storage:
                     self._write(work)
                 else:
                     self._end_segment()
-                    self._erase(work or [])
+                    erase(self.folder, work or [])
             except OSError as error:
                 self._file, self.problem = None, f"{self.folder} cannot be written ({error.strerror})"
             if work is None:
@@ -132,18 +155,3 @@ class Storage:
         if file:
             with file:
                 os.fsync(file.fileno())
-
-    def _erase(self, pauses: list[Pause]) -> None:
-        for path in segments(self.folder):
-            first_ns = int(path.stem) * 1_000_000 - OVERLAP_NS
-            last_ns = first_ns + SEGMENT_NS + 2 * OVERLAP_NS
-            if not any(pause.covers(first_ns) or first_ns <= pause.start_ns <= last_ns for pause in pauses):
-                continue
-            stored = list(records(path))
-            kept = [record for record in stored if not any(pause.covers(record[0]) for pause in pauses)]
-            if not kept:
-                path.unlink()
-            elif len(kept) < len(stored):
-                rewritten = path.with_suffix(".new")
-                rewritten.write_bytes(b"".join(HEAD.pack(len(packed), time_ns) + packed for time_ns, packed in kept))
-                rewritten.replace(path)

@@ -3,12 +3,12 @@
 import logging
 import os
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
+from cofpv_nodes.node.card import Card
 from cofpv_nodes.node.outbox import Item, Outbox
 from cofpv_nodes.processes import Every
-from cofpv_protocol.clock import Clock, ClockSync
+from cofpv_protocol.clock import MAX_SKEW, STEP_NS, Clock, ClockSync
 from cofpv_protocol.codec import BadMessage, WrongVersion
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.address import HubAddress, Service
@@ -19,14 +19,15 @@ from cofpv_protocol.link.nodes import (
     LATE,
     TO_NODE,
     Fetch,
-    Piece,
     Ping,
+    Reckoning,
     Resend,
     Resent,
     Standing,
     Stream,
     Vitals,
 )
+from cofpv_protocol.local_clocks import Jumps, since_boot_ns
 from cofpv_protocol.messages import SECOND_NS, Message
 from cofpv_protocol.messages.measurements import SceneLens
 from cofpv_protocol.messages.results import Refusal
@@ -39,6 +40,7 @@ CONGESTED_NS = FRESH_NS + round(PING_PERIOD_S * SECOND_NS)  # a Ping queues behi
 SILENCE_NS = 2 * SECOND_NS
 REFUSAL_NS = 3 * SECOND_NS  # longer than the hub takes to see that our own former process has gone
 CATCH_UP_PERIOD_S = 5.0
+FOLD_NS = SECOND_NS  # if a restarted hub's time is this far behind ours, what we hold would overlay what it has
 BATCH_BYTES = 1 << 16  # live data waits behind one batch
 BATCH_ITEMS = 50
 
@@ -46,15 +48,16 @@ log = logging.getLogger(__name__)
 
 
 class Uplink:
-    def __init__(
-        self, address: HubAddress, wearer: str, outbox: Outbox, sends_frames: bool, fetch: Callable[[Fetch], Piece]
-    ) -> None:
+    def __init__(self, address: HubAddress, wearer: str, outbox: Outbox, sends_frames: bool, card: Card | None) -> None:
         self.connection = Connection(address, Service.NODES)
         self.standing: Standing | None = None  # None while we are in no session
         self.clock: Clock | None = None
-        self._wearer, self._outbox, self._sends_frames, self._fetch = wearer, outbox, sends_frames, fetch
+        self._wearer, self._outbox, self._sends_frames, self._card = wearer, outbox, sends_frames, card
         self._process, self._boots = os.urandom(6).hex(), 0
         self._sync, self._hub_boot, self._session = ClockSync(), "", 0
+        self._sleep, self._wall = Jumps(since_boot_ns), Jumps(time.time_ns)
+        self._clock_holds = False  # whether `clock` is of this session, with no step since
+        self._unsteady_until_ping = self._answered_ping = 0
         self._needs_boot, self._greeted = True, False
         self._pings, self._first_valid_ping = 0, 0
         self._ping, self._catch_up = Every(PING_PERIOD_S), Every(CATCH_UP_PERIOD_S)
@@ -103,6 +106,8 @@ class Uplink:
 
     def attend(self) -> None:
         """Take the hub's answers and ask again. Raises CofpvError if the hub will not have us."""
+        if (slept_ns := self._sleep.since_last_ns()) > 0:
+            self._wake(slept_ns)
         while packed := self.connection.receive():
             try:
                 self._take(TO_NODE.decode(packed))
@@ -117,23 +122,42 @@ class Uplink:
         self._ping.period_s = QUICK_PING_PERIOD_S if self._hurried else PING_PERIOD_S
         if self._ping.due():
             self._pings += 1
-            ping = Ping(self._sends_frames, self._resent)
-            self.connection.send(
-                FROM_NODE.encode(Message(self._wearer, self._process, self._pings, time.monotonic_ns(), ping))
+            now_ns, unconfirmed = (
+                time.monotonic_ns(),
+                self._card.unconfirmed if self._card and not self._greeted else (),
             )
+            ping = Ping(self._sends_frames, self._resent, None, self._reckoning(now_ns), unconfirmed)
+            self.connection.send(FROM_NODE.encode(Message(self._wearer, self._process, self._pings, now_ns, ping)))
             self._hurried &= self._sync.exchanges < JOIN_EXCHANGES and self.silent_ns < CONGESTED_NS
+
+    def _wake(self, slept_ns: int) -> None:
+        """Our stamps have stood still. Until the hub is heard, the card goes by how long that lasted."""
+        self._sync, self._clock_holds, self._first_valid_ping = ClockSync(), False, self._pings + 1
+        self.clock = self.clock and replace(self.clock, session_ns=self.clock.session_ns + slept_ns)
+        self.begin_boot()
+
+    def _reckoning(self, now_ns: int) -> Reckoning | None:
+        """For a hub whose clock has stood still. We say nothing while it may be ours that has jumped."""
+        if self._wall.since_last_ns():
+            self._unsteady_until_ping = self._pings
+        if not self.clock or not self._clock_holds or self._answered_ping < self._unsteady_until_ping:
+            return None
+        drift_ns = round(2 * MAX_SKEW * abs(now_ns - self.clock.local_ns))
+        return Reckoning(self._session, self.clock.to_session_ns(now_ns), self.clock.error_ns + STEP_NS + drift_ns)
 
     def _take(self, message: Message[object]) -> None:
         self._heard_ns = time.monotonic_ns()
+        if self._card and isinstance(message.body, Standing):
+            self._card.erase(message.body.erasures)
         match message.body:
             case Refusal(reason):
                 self._refused_since_ns = self._refused_since_ns or self._heard_ns
                 self._greeted = False
                 if self._heard_ns - self._refused_since_ns > REFUSAL_NS:
                     raise CofpvError(f"the hub at {self.connection.address} refuses this node: {reason}")
-            case Fetch() as fetch:
+            case Fetch() as fetch if self._card:
                 self.standing, self._greeted = None, False
-                self._say(self._fetch(fetch))
+                self._say(self._card.piece(fetch))
             case Standing(ended=True):
                 self.standing, self._greeted = None, False
                 self._log("the session has ended; waiting for the next")
@@ -150,10 +174,11 @@ class Uplink:
             self._greeted, self._resent = False, None
             self._catch_up.hurry()
         if standing.session != self._session:
-            self._session, self._sync, self.standing = standing.session, ClockSync(), None
+            self._session, self._sync, self.standing, self._clock_holds = standing.session, ClockSync(), None, False
+        self._answered_ping = message.sequence
         if self._sync.add(standing.asked_ns, message.time_ns, self._heard_ns):
-            self._first_valid_ping, self._greeted = self._pings + 1, False
-            if same_hub:
+            self._first_valid_ping, self._greeted, self._clock_holds = self._pings + 1, False, False
+            if same_hub or (self.clock and self.clock.to_session_ns(standing.asked_ns) > message.time_ns + FOLD_NS):
                 log.warning("the clock has stepped; finding it again")
                 self._needs_boot = True
 
@@ -203,6 +228,7 @@ class Uplink:
 
     def _send_clock(self) -> None:
         self.clock = clock = self._sync.estimate()
+        self._clock_holds = True
         boot = self._outbox.boot
         self._say(ClockEstimate(self._wearer, boot, clock.local_ns, clock.session_ns, clock.skew, clock.error_ns))
 

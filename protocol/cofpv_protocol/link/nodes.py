@@ -5,7 +5,7 @@ a Ping, and each answer says all that the node must know. So either side can res
 """
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import msgpack
@@ -100,12 +100,39 @@ class Resent:
 
 
 @dataclass(frozen=True)
+class Pause:
+    start_ns: int
+    end_ns: int | None = None
+
+    def covers(self, time_ns: int) -> bool:
+        return self.start_ns <= time_ns and (self.end_ns is None or time_ns < self.end_ns)
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """All that a card may not hold of a session that is over: its pauses, and what came after its end."""
+
+    session: int
+    spans: tuple[Pause, ...]
+
+
+@dataclass(frozen=True)
+class Reckoning:
+    """What the session time is now, by a node's own clock."""
+
+    session: int
+    session_ns: int
+    doubt_ns: int
+
+
+@dataclass(frozen=True)
 class Fetch:
     """Asks for a piece of the first stored file whose name is not before `name`. `cofpv collect` sends this."""
 
     session: int
     name: str
     offset: int
+    erase: tuple[Pause, ...] = field(default=(), compare=False)  # first, as in an Erasure
 
 
 @dataclass(frozen=True)
@@ -122,24 +149,8 @@ class Ping:
     sends_frames: bool = False
     resent: Resent | None = None
     probe: bytes | None = None  # from `cofpv check`, which measures the link and does not join the session
-
-
-@dataclass(frozen=True)
-class Pause:
-    start_ns: int
-    end_ns: int | None = None
-
-    def covers(self, time_ns: int) -> bool:
-        return self.start_ns <= time_ns and (self.end_ns is None or time_ns < self.end_ns)
-
-
-def after_command(pauses: list[Pause], recording: bool, time_ns: int) -> None:
-    """Bring a list of pauses up to date with a SetRecording."""
-    paused = bool(pauses) and pauses[-1].end_ns is None
-    if recording and paused:
-        pauses[-1] = Pause(pauses[-1].start_ns, time_ns)
-    elif not recording and not paused:
-        pauses.append(Pause(time_ns))
+    reckoning: Reckoning | None = None
+    unconfirmed: tuple[int, ...] = ()  # while joining: the sessions on its card whose end it has not heard of
 
 
 @dataclass(frozen=True)
@@ -154,6 +165,7 @@ class Standing:
     boot: str = ""  # the one of the node's that the rest is about
     settled: tuple[Mark, ...] = ()  # what the hub will never ask for
     resend: Resend | None = None
+    erasures: tuple[Erasure, ...] = ()
 
 
 STREAMS: dict[type, Stream] = {

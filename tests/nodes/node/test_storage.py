@@ -1,16 +1,19 @@
 """From a node's disk to a session folder, for what the live tests do not meet: MJPEG, a turned camera, a torn file."""
 
+import tomllib
+
 import cv2
 import numpy as np
 import pytest
 
 from cofpv_nodes.collect import collect_media
 from cofpv_nodes.media import open_helmet
-from cofpv_nodes.node.storage import Storage, StoredSound, segments, wearer_folder
+from cofpv_nodes.node.storage import Storage, StoredSound, records, segments, wearer_folder
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.link.nodes import FaceFrame, SceneFrame
 from cofpv_protocol.messages import HUB, SECOND_NS, Stamper
 from cofpv_protocol.messages.commands import SetRecording
+from cofpv_protocol.messages.setup import ClockEstimate, Stop
 from cofpv_protocol.recording import RecordingWriter
 from cofpv_protocol.session import load_session
 from tests.live.lab import Lab
@@ -51,6 +54,22 @@ def test_every_picture_outside_the_pause_is_at_its_own_time(lab, tmp_path):
     assert (helmet.face.quarter_turns, helmet.scene.quarter_turns) == (1, 0)
     for sound in helmet.audio.sounds():
         assert sound.samples[0] * 32768 == pytest.approx(10 * (wearer.audio_offset_s + sound.time_ns / SECOND_NS))
+
+
+def test_a_helmet_that_never_joined_or_does_not_answer_holds_up_no_other(lab, tmp_path):
+    card, out = tmp_path / "card", tmp_path / "out"
+    wearer_folder(card, SESSION, "A").rename(tmp_path / "away")
+    with pytest.raises(CofpvError, match=r"no answer from the node of A.*The others are collected"):
+        collect_media(lab.out, out, cards=[card], wait_s=0)
+    assert [table["id"] for table in tomllib.loads((out / "session.toml").read_text("utf-8"))["wearer"]] == WEARERS[1:]
+    with RecordingWriter(lab.out / "session.mcap", carry_on=True) as writer:
+        writer.write(Stamper(HUB, "")(5 * SECOND_NS, ClockEstimate(WEARERS[1], "boot", 0, 0)), "input")
+        writer.write(Stamper(HUB, "")(11 * SECOND_NS, Stop()), "input")
+    (note,) = collect_media(lab.out, out, cards=[card], wait_s=0)
+    assert note.startswith("A's helmet never joined")
+    assert not list(out.glob(".*"))
+    kept = [time_ns for path in segments(wearer_folder(card, SESSION, WEARERS[1])) for time_ns, _ in records(path)]
+    assert {time_ns // TENTH_NS for time_ns in kept} == {*range(5, 30), *range(40, 110)}
 
 
 def test_a_node_that_does_not_answer_is_named_and_no_session_is_left_half_made(lab, tmp_path):

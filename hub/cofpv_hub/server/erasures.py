@@ -1,0 +1,36 @@
+"""What helmets must erase from their cards. A helmet may next be heard in another session, so this outlives each."""
+
+import logging
+from pathlib import Path
+
+import platformdirs
+
+from cofpv_protocol.codec import MAX_ITEMS, BadMessage, Codec
+from cofpv_protocol.errors import CofpvError
+from cofpv_protocol.link.nodes import Erasure, Pause
+from cofpv_protocol.messages import HUB, Message
+from cofpv_protocol.output_folder import drafted
+
+_CODEC = Codec({"erasure": Erasure})
+
+log = logging.getLogger(__name__)
+
+
+def remember_erasure(session: int, spans: tuple[Pause, ...]) -> None:
+    try:
+        with drafted(_path(session), overwrite=True) as draft:
+            draft.write_bytes(_CODEC.encode(Message(HUB, "", 0, 0, Erasure(session, spans[-MAX_ITEMS:]))))
+    except CofpvError as error:
+        log.warning("%s A helmet that is out of reach at the end will keep the pauses until `cofpv collect`.", error)
+
+
+def recall_erasure(session: int) -> Erasure | None:
+    try:
+        erasure: Erasure = _CODEC.decode(_path(session).read_bytes()).body
+    except (OSError, BadMessage):
+        return None
+    return erasure
+
+
+def _path(session: int) -> Path:
+    return platformdirs.user_state_path("cofpv", appauthor=False) / "erasures" / str(session)
