@@ -147,7 +147,7 @@ class Engine:
 
     def _publish(self, wearer: int, time_ns: int, gaze: Gaze) -> None:
         time_ns = self._gaze_ns[wearer] = max(time_ns, self._gaze_ns[wearer] + 1)
-        if corrected := self._script.gazee(wearer, time_ns):
+        if (corrected := self._script.gazee(wearer, time_ns)) and PAUSE not in self._events.open:
             gaze = replace(gaze, gazee=corrected)
         self._say(time_ns, gaze)
         dwell = self._gazers[wearer].dwell

@@ -22,10 +22,15 @@ WAVE_HZ = 4000  # holds the strongest part of a voice
 ONSET_HZ = 100
 STEP = WAVE_HZ // ONSET_HZ
 QUIETEST = 1e-12  # a mean square; less is digital silence
-MAX_RISE = 3.0  # in nepers: one bang must not outvote a conversation
+MAX_RISE = 1.0  # in nepers: a bang, or a headset's own wearer, must not outvote the faint sounds that both hear
 MAX_DRIFT = 1.3e-3  # crystals differ by 1e-4, and 29.97 fps that is taken for 30 by 1e-3
 # Of loudness. A passage that two sessions share, such as played instructions, matches well, but the rest does not.
-MIN_LIKENESS = 0.3
+MIN_LIKENESS = 0.45
+# Headsets are loud in turns, and so unlike in loudness. Their onsets must then agree in most pieces that have talk.
+PIECE_S = 6
+LIVELY_RANGE = 2.0  # in nepers, from a piece's quiet tenth to its loud one
+MIN_PIECE_SCORE = 1.8  # in standard deviations; chance gives this in one piece of ten
+MIN_PIECES, MIN_AGREEING_SHARE = 3, 0.75
 
 BLOCK_S = 20  # onsets are matched a block at a time, within which drift moves them by less than their width
 MAX_BLOCKS = 24
@@ -98,15 +103,38 @@ def match(this: Sketch, other: Sketch) -> Match | None:
         return None
     guess, score = rough
     found = _match_waves(this, other, guess) or (guess if score >= MIN_SCORE else None)
-    return found if found and likeness(this, other, found) >= MIN_LIKENESS else None
+    if found and (likeness(this, other, found) >= MIN_LIKENESS or _agree_throughout(this, other, found)):
+        return found
+    return None
 
 
 def likeness(this: Sketch, other: Sketch, found: Match) -> float:
     """The correlation of two recordings' loudness over all that they share, when they are aligned so."""
-    there = np.rint(found.start_s * ONSET_HZ + found.rate * np.arange(len(this.levels))).astype(int)
-    both = (there >= 0) & (there < len(other.levels))
-    levels = np.array([this.levels[both], other.levels[there[both]]], np.float64).T
+    here, there = _shared_steps(this, other, found)
+    levels = np.array([this.levels[here], other.levels[there]], np.float64).T
     return float(np.asarray(np.corrcoef(levels[~np.isnan(levels).any(axis=1)].T))[0, 1])
+
+
+def _shared_steps(this: Sketch, other: Sketch, found: Match) -> NDArray[np.int_]:
+    here = np.arange(len(this.levels))
+    there = np.rint(found.start_s * ONSET_HZ + found.rate * here).astype(int)
+    return np.array([here, there])[:, (there >= 0) & (there < len(other.levels))]
+
+
+def _agree_throughout(this: Sketch, other: Sketch, found: Match) -> bool:
+    length, steps = PIECE_S * ONSET_HZ, _shared_steps(this, other, found)
+    here, there = steps[:, : steps.shape[1] // length * length].reshape(2, steps.shape[1] // length, length)
+    levels = np.array([this.levels[here], other.levels[there]], np.float32)
+    quiet, loud = np.moveaxis(
+        np.sort(np.nan_to_num(levels, nan=np.log(QUIETEST)))[..., [length // 10, -length // 10]], 2, 0
+    )
+    lively = (loud - quiet > LIVELY_RANGE).all(axis=0)
+    if lively.sum() < MIN_PIECES:
+        return False
+    ours, theirs = np.fft.rfft([this.onsets()[here[lively]], other.onsets()[there[lively]]])
+    fits = np.fft.irfft(ours * theirs.conj())
+    scores = (fits[:, [-1, 0, 1]].max(axis=1) - fits.mean(axis=1)) / (fits.std(axis=1) + QUIETEST)
+    return bool(np.mean(scores > MIN_PIECE_SCORE) >= MIN_AGREEING_SHARE)
 
 
 def _match_onsets(this: Floats, other: Floats) -> tuple[Match, float] | None:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter1d
 
 from cofpv_nodes.footage.sound_match import likeness, match, sketch
 from cofpv_nodes.sources import Sound
@@ -52,6 +53,23 @@ def test_sound_whose_waveform_was_remade_is_placed_by_its_loudness(microphones, 
     other = rerecorded(microphones[1], 3.3)
     found = match(sketched(other * np.random.default_rng(0).choice([-1, 1], len(other))), reference)
     assert found.start_s == pytest.approx(3.3, abs=0.02)
+
+
+def headset(seed, wearer):
+    """The other voice is 45 dB fainter in it than its wearer's."""
+    microphones = conversation(60, people=2, seed=seed)
+    levels = uniform_filter1d(microphones**2, RATE_HZ // 2)
+    return microphones[wearer] * uniform_filter1d(np.where(levels.argmax(0) == wearer, 1, 0.03), RATE_HZ // 2)
+
+
+def test_headsets_that_are_loud_in_turns_are_placed_and_those_of_another_session_are_not():
+    one, other = sketched(headset(3, 0)), sketched(rerecorded(headset(3, 1), 4.2))
+    found = match(other, one)
+    assert found.start_s == pytest.approx(4.2, abs=0.006)
+    assert likeness(other, one, found) < 0.2
+    stranger = headset(4, 1)
+    stranger[: 25 * RATE_HZ] = headset(3, 1)[: 25 * RATE_HZ]
+    assert match(sketched(stranger), one) is None
 
 
 @pytest.mark.parametrize("seed", range(1, 5))
