@@ -32,6 +32,7 @@ from tests.live.lab import (
     has_fault,
     health_when,
     longest_gaps_s,
+    losses,
     receive_until,
     unended,
 )
@@ -247,7 +248,7 @@ def signals(folder, options):
             hub.wait(90)
             time.sleep(0.2)
             begun = lab.out.exists() and any(lab.out.iterdir())
-            if alive(processes) or (begun and (lab.recording().damage or not (lab.out / SUMMARY).exists())):
+            if alive(processes) or (begun and (losses(lab.recording()) or not (lab.out / SUMMARY).exists())):
                 failures.append(f"{wait_s:.1f} s")
     result = f"failed at {', '.join(failures)}" if failures else "files whole or absent, no process left"
     yield f"Ctrl-C or SIGTERM × {options.signals}, in the first 6 s", result, "whole; none left", not failures

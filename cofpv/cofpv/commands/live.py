@@ -26,7 +26,6 @@ def hub(
     """Run a live session, until Ctrl-C."""
     from cofpv.summary import print_summary
     from cofpv_hub.server import read_summary, run_hub, usual_companions
-    from cofpv_protocol.result_folder import RECORDING
     from cofpv_protocol.session import load_session
 
     if carry_on and overwrite:
@@ -34,8 +33,7 @@ def hub(
     log_to_terminal()
     loaded = load_session(session)
     companions = usual_companions(loaded.hub, dashboard)
-    run_hub(loaded, out, companions=companions, carry_on=carry_on or None, overwrite=overwrite, duration_s=duration)
-    if (out / RECORDING).exists():
+    if run_hub(loaded, out, companions=companions, carry_on=carry_on or None, overwrite=overwrite, duration_s=duration):
         print_summary(read_summary(out), out)
 
 

@@ -20,7 +20,6 @@ from cofpv_hub.server.backfill import SIDES, LateVision
 from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.companions import Companion, RunningCompanions
 from cofpv_hub.server.earlier_session import EarlierSession, earlier_session
-from cofpv_hub.server.erasures import remember_erasure
 from cofpv_hub.server.health import HealthReporter
 from cofpv_hub.server.helmet import Helmet
 from cofpv_hub.server.live_result import LiveResult
@@ -29,6 +28,7 @@ from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.recorder import Recorder
 from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
 from cofpv_hub.server.session_clock import SessionClock
+from cofpv_nodes.erasures import remember_erasure
 from cofpv_nodes.live_vision import Begin, VisionWorker, vision_fork_server, wait_until_ready
 from cofpv_nodes.processes import Every, stop_on_signals
 from cofpv_protocol.keys import write_keys
@@ -63,10 +63,10 @@ def run_hub(
     carry_on: bool | None = None,
     overwrite: bool = False,
     duration_s: float | None = None,
-) -> None:
-    """Run a session into the folder `out`, until a signal or for `duration_s`."""
+) -> bool:
+    """Run a session into the folder `out`, until a signal or for `duration_s`. False if it never began."""
     with Hub(session, out, companions=companions, carry_on=carry_on, overwrite=overwrite) as hub:
-        hub.run(duration_s=duration_s)
+        return hub.run(duration_s=duration_s)
 
 
 class Hub:
@@ -129,10 +129,13 @@ class Hub:
 
     def run(
         self, start_ns: int | None = None, duration_s: float | None = None, stop: threading.Event | None = None
-    ) -> None:
-        """Session time 0 is at `start_ns` on the monotonic clock, or now. Returns once the folder is whole."""
+    ) -> bool:
+        """Session time 0 is at `start_ns` on the monotonic clock, or now. True once the folder is whole.
+
+        False if it was stopped before the session began, and so has left the folder as it was.
+        """
         if self.stop.is_set() and not self._earlier:
-            return
+            return False
         end_ns = float("inf") if duration_s is None else duration_s * SECOND_NS
         with ExitStack() as stack:
             self._begin(stack, time.monotonic_ns() if start_ns is None else start_ns)
@@ -146,6 +149,7 @@ class Hub:
                 self._remember_erasure()
                 self._clients.end()
             self._wind_down()
+        return True
 
     def _begin(self, stack: ExitStack, start_ns: int) -> None:
         session, clients, notices, earlier = self._session, self._clients, self._notices, self._earlier

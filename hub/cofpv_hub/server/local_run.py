@@ -35,8 +35,8 @@ def run_locally(
     companions: Sequence[Companion] = (),
     stop: threading.Event | None = None,
     overwrite: bool = False,
-) -> None:
-    """`open_sensors` is pickled, and called in each node's process."""
+) -> bool:
+    """`open_sensors` is pickled, and called in each node's process. False if the session never began."""
     session = session.model_copy(update={"hub": session.hub.model_copy(update={"address": LOOPBACK})})
     with ExitStack() as stack:
         nodes: list[Child] = []
@@ -50,10 +50,11 @@ def run_locally(
             node.send(start_ns)
         for node in nodes:
             _await(node, hub.stop)
-        hub.run(start_ns, duration_s, stop)
+        begun = hub.run(start_ns, duration_s, stop)
         for node in nodes:
             if isinstance(error := node.receive(), CofpvError):
                 raise error
+    return begun
 
 
 def replay_live(session: Session, out: Path, companions: Sequence[Companion] = (), overwrite: bool = False) -> Summary:
@@ -63,7 +64,8 @@ def replay_live(session: Session, out: Path, companions: Sequence[Companion] = (
     with Workers() as workers:
         footage = Footage(session, workers)
     play = partial(_play_files, footage.timings)
-    run_locally(session, out, play, footage.duration_s, companions=companions, overwrite=overwrite)
+    if not run_locally(session, out, play, footage.duration_s, companions=companions, overwrite=overwrite):
+        raise CofpvError(f"stopped before the session began; {out} is as it was.")
     return read_summary(out)
 
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from cofpv_nodes.collect.fetching import fetch_segments
 from cofpv_nodes.collect.muxing import write_media
+from cofpv_nodes.erasures import recall_erasure
 from cofpv_nodes.node.storage import erase, segments, wearer_folder
 from cofpv_protocol.codec import MAX_ITEMS
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.keys import file_stem
-from cofpv_protocol.link.nodes import Erasure
+from cofpv_protocol.link.nodes import Erasure, Pause
 from cofpv_protocol.link.unrecorded import Unrecorded
-from cofpv_protocol.messages.commands import NameFace
+from cofpv_protocol.messages.commands import NameFace, SetRecording
 from cofpv_protocol.messages.setup import ClockEstimate, Setup
 from cofpv_protocol.output_folder import OutputFolder
 from cofpv_protocol.recording import Recording, RecordingWriter
@@ -26,6 +27,7 @@ from cofpv_protocol.topics import COMMANDS
 
 COMMANDS_FILE = "commands.mcap"
 FETCHED = ".fetched"  # stays while a node has yet to answer, so that the next try goes on where this one stopped
+COPIES_BOOTS = ("file", "redact")  # in the envelopes of what an analysis or a redaction says
 COLLECTED = "collected"  # in that folder: the names of the media files that this try made
 
 
@@ -45,7 +47,7 @@ def collect_media(
         collected = out / FETCHED / str(name) / COLLECTED
         if (out / FILE_NAME).exists() and not collected.exists():
             raise CofpvError(f"{out} already holds a session. Choose another folder with --out.")
-        erasure, joined = _survey(recording, name)
+        unrecorded, erasure, joined = _survey(recording, name)
         folders, notes = _at_hand(erasure, wearers, [*cards, session.folder / session.hub.media_folder])
         afar = {each: wearer_folder(out / FETCHED, name, each) for each in joined - folders.keys()}
         silent = sorted(fetch_segments(session, erasure, afar, wait_s)) if afar else []
@@ -53,7 +55,7 @@ def collect_media(
         tables = []
         for wearer in wearers:
             if wearer.id in folders:
-                tables += _write_wearer(session, wearer, folders[wearer.id], draft, erasure, recording.end_ns, notes)
+                tables += _write_wearer(session, wearer, folders[wearer.id], draft, unrecorded, recording.end_ns, notes)
             elif wearer.id not in silent:
                 notes.append(
                     f"{wearer.id}'s helmet never joined the session, and is left out: looks at them count as away."
@@ -74,14 +76,19 @@ def collect_media(
     return notes
 
 
-def _survey(recording: Recording, name: int) -> tuple[Erasure, set[str]]:
-    """What may not be kept of the session, and the wearers whose nodes took part."""
-    unrecorded, joined = Unrecorded(), set()
-    for message in recording.messages("input", kinds=[*Unrecorded.KINDS, ClockEstimate]):
+def _survey(recording: Recording, name: int) -> tuple[Sequence[Pause], Erasure, set[str]]:
+    """What is left out of the media, what the cards must erase, and the wearers whose nodes took part.
+
+    A copy of the recording may end early or lack spans, so only the hub's own word makes a card erase anything.
+    """
+    unrecorded, joined, is_copy = Unrecorded(), set(), False
+    for message in recording.messages("input", kinds=[*Unrecorded.KINDS, Setup, ClockEstimate]):
         unrecorded.take(message.time_ns, message.body)
+        is_copy |= message.boot in COPIES_BOOTS and isinstance(message.body, Setup | SetRecording)
         if isinstance(message.body, ClockEstimate):
             joined.add(message.body.node)
-    return Erasure(name, unrecorded.spans[-MAX_ITEMS:]), joined or {wearer.id for wearer in recording.setup.wearers}
+    erasure = recall_erasure(name) or Erasure(name, () if is_copy else unrecorded.spans[-MAX_ITEMS:])
+    return unrecorded.spans, erasure, joined or {wearer.id for wearer in recording.setup.wearers}
 
 
 def _at_hand(erasure: Erasure, wearers: Sequence[Person], roots: Sequence[Path]) -> tuple[dict[str, Path], list[str]]:
@@ -98,10 +105,10 @@ def _at_hand(erasure: Erasure, wearers: Sequence[Person], roots: Sequence[Path])
 
 
 def _write_wearer(
-    session: Session, wearer: Person, folder: Path, out: Path, erasure: Erasure, end_ns: int, notes: list[str]
+    session: Session, wearer: Person, folder: Path, out: Path, spans: Sequence[Pause], end_ns: int, notes: list[str]
 ) -> list[dict[str, Any]]:
     """Their table for the session file, if all their sensors gave something."""
-    keys, gaps = write_media(folder, wearer.id, out, erasure.spans, end_ns, wearer.sensors)
+    keys, gaps = write_media(folder, wearer.id, out, spans, end_ns, wearer.sensors)
     if lacking := [sensor for sensor in wearer.sensors if sensor not in keys]:
         notes.append(f"{wearer.id}'s node kept no {' or '.join(lacking)} media, so {FILE_NAME} leaves them out.")
         return []

@@ -72,6 +72,14 @@ def test_a_helmet_that_never_joined_or_does_not_answer_holds_up_no_other(lab, tm
     assert {time_ns // TENTH_NS for time_ns in kept} == {*range(5, 30), *range(40, 110)}
 
 
+def test_a_copy_that_ends_early_makes_no_card_erase_anything(lab, tmp_path):
+    with RecordingWriter(copy := tmp_path / "copy.mcap") as writer:
+        for second, body in [(0, lab.session.setup(SESSION)), (2, Stop())]:
+            writer.write(Stamper(HUB, "file")(second * SECOND_NS, body), "input")
+    collect_media(copy, tmp_path / "out", cards=[tmp_path / "card"])
+    assert sum(len(list(records(path))) for path in segments(wearer_folder(tmp_path / "card", SESSION, "A"))) == 3 * 115
+
+
 def test_a_node_that_does_not_answer_is_named_and_no_session_is_left_half_made(lab, tmp_path):
     with pytest.raises(CofpvError, match="no answer from the node of A"):
         collect_media(lab.out, tmp_path / "out", wait_s=0)

@@ -1,6 +1,7 @@
-"""What helmets must erase from their cards. A helmet may next be heard in another session, so this outlives each."""
+"""What helmets must erase from their cards, as the hub's computer remembers it from one session to the next."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -21,6 +22,8 @@ def remember_erasure(session: int, spans: tuple[Pause, ...]) -> None:
         with drafted(_path(session), overwrite=True) as draft:
             draft.write_bytes(_CODEC.encode(Message(HUB, "", 0, 0, Erasure(session, spans[-MAX_ITEMS:]))))
     except CofpvError as error:
+        with suppress(OSError):  # what it says may be too much by now
+            _path(session).unlink()
         log.warning("%s A helmet that is out of reach at the end will keep the pauses until `cofpv collect`.", error)
 
 
