@@ -1,7 +1,7 @@
 """Simulated conversations, as measurements, through the engine."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 from cofpv_hub import feeds
 from cofpv_hub.engine import Engine
@@ -31,11 +31,24 @@ class Run:
         stamp = Stamper(HUB, "test")
         told = [stamp(ns(time_s), command) for time_s, command in sorted(commands, key=lambda told: told[0])]
         self.inputs = list(feeds.on_session_time(feeds.merged(filter(None, map(alter, measured)), told)))
-        self.engine = Engine(self.setup, survey=hindsight)
-        self.outputs = feed(self.engine, self.inputs)
-        if hindsight:
-            self.engine = Engine(self.setup, self.engine.hindsight())
-            self.outputs = feed(self.engine, self.inputs)
+        self._hindsight = hindsight
+
+    @cached_property
+    def _finished(self):
+        """Only when it is asked for, as many tests need the inputs alone."""
+        engine = Engine(self.setup, survey=self._hindsight)
+        if self._hindsight:
+            feed(engine, self.inputs)
+            engine = Engine(self.setup, engine.hindsight())
+        return engine, feed(engine, self.inputs)
+
+    @property
+    def engine(self):
+        return self._finished[0]
+
+    @property
+    def outputs(self):
+        return self._finished[1]
 
     def score(self, from_s=0, to_s=None):
         scorer = Scorer(self.world, from_s, to_s)
