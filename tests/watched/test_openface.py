@@ -136,6 +136,25 @@ def test_speech_alone_removes_a_bias_of_21_degrees(tmp_path):
     assert "mutual_gaze" in (tmp_path / "out/events.csv").read_text()
 
 
+def test_whoever_sits_down_next_inherits_no_calibration(tmp_path):
+    world = WatchedWorld(Scenario(people=2, seconds=30, seed=5), standing=True)
+    first = openface_text(world, 0).splitlines()
+    second = openface_text(world, 0, bias_deg=(15, -11), lost=lambda time_s: time_s < 25).splitlines()
+    (tmp_path / "A.csv").write_text("\n".join(first[: 22 * FRAME_HZ] + second[22 * FRAME_HZ :]))
+    (tmp_path / "B.csv").write_text(openface_text(world, 1))
+    (tmp_path / "session.toml").write_text("".join(participant(world, n, openface=f"{'AB'[n]}.csv") for n in (0, 1)))
+    times_s = np.arange(21 * FRAME_HZ) / FRAME_HZ
+    truth = world.at(times_s)
+    looks_s = times_s[(truth.gazee[:, 0] == 1) & truth.fixating[:, 0]][::15]
+    (tmp_path / "looks.csv").write_text(
+        "who,target,start,end\n" + "".join(f"A,B,{s:.3f},{s + 0.033:.3f}\n" for s in looks_s)
+    )
+    analyze(tmp_path, tmp_path / "out", Options(looks=tmp_path / "looks.csv"))
+    said = gazees(tmp_path / "out", "A")
+    assert (said[: 21 * FRAME_HZ] != "unknown").mean() > 0.9
+    assert set(said[23 * FRAME_HZ :]) == {"unknown"}
+
+
 def test_labelled_frames_calibrate_and_the_useless_ones_are_named(tmp_path):
     world = WatchedWorld(Scenario(people=2, seconds=40, seed=5), standing=True)
     (tmp_path / "A.csv").write_text(openface_text(world, 0))

@@ -40,6 +40,7 @@ def lens(
         raise CofpvError("give `--board board.png` to get the board to print, or `VIDEO --out lens.yaml` to calibrate.")
 
     from cofpv_nodes.media import open_video
+    from cofpv_nodes.media.warping import warping
     from cofpv_vision.board import find_boards
     from cofpv_vision.lens_file import MODELS, SUFFIXES, lens_text
     from cofpv_vision.lens_fit import fit_lens
@@ -48,6 +49,8 @@ def lens(
         raise CofpvError(f"{out.name}: give a name that ends in one of {', '.join(SUFFIXES)}.")
     with _writing(out, overwrite):
         footage = open_video(video, fps=30)  # only a bare stream takes this rate, and here any will do
+        if settings := warping(footage):
+            raise CofpvError(f"{video.name} was recorded with {settings} on, which no lens describes. Film it without.")
         models = [MODELS[name] for name in ("fisheye", "pinhole") if model in (name, "auto")]
         try:
             fit = fit_lens(*find_boards(_pictures(footage)), models)

@@ -21,6 +21,7 @@ from cofpv_protocol.messages import SECOND_NS
 
 BARE_FORMATS = {"h264", "hevc", "mjpeg", "jpeg_pipe", "m4v"}  # frames one after another, with no times
 SEEK_BACK_S = (0, 2, 20)  # in some containers a seek lands after the key frame that was asked for
+PAUSE_S = (0.25, 3600)  # between chapters: less is the rounding of a length, and more is another clock
 MAX_OVERRUN_S = 60  # a frame this long after the file's end has a damaged time
 
 
@@ -134,15 +135,22 @@ def open_video(paths: Path | Sequence[Path], fps: float | None = None) -> Video:
     chapters: list[Chapter] = []
     start_ns = 0
     for path in [paths] if isinstance(paths, Path) else paths:
-        chapter = replace(_survey(path, fps), start_ns=start_ns)
+        chapter = _survey(path, fps)
+        start_ns += round(_pause_s(chapters[-1], chapter) * SECOND_NS) if chapters else 0
         if chapters and chapter.size_px != chapters[0].size_px:
             raise CofpvError(
                 f"{path.name} and {chapters[0].path.name} have frames of different sizes, so they are not chapters "
                 "of one recording. List only the files that the camera split it into."
             )
-        chapters.append(chapter)
+        chapters.append(replace(chapter, start_ns=start_ns))
         start_ns += round(chapter.duration_s * SECOND_NS)
     return Video(chapters)
+
+
+def _pause_s(before: Chapter, after: Chapter) -> float:
+    """Between two pieces of one stream, whose times run on through it. Files that each start anew show none."""
+    pause_s = float(after.origin_s - before.origin_s) - before.duration_s
+    return pause_s if PAUSE_S[0] < pause_s < PAUSE_S[1] else 0.0
 
 
 def _key_frames(chapter: Chapter, times_s: list[float]) -> Iterator[av.VideoFrame]:

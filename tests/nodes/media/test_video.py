@@ -60,6 +60,11 @@ def test_gopro_chapters_are_one_timeline_whether_listed_in_any_order_or_named_by
     assert read(open_camera(session, "B", "face")) == on_time(range(30))
 
 
+def test_pieces_of_one_stream_keep_the_pause_between_them(tmp_path):
+    pieces = [write_video(tmp_path / f"{n}.ts", 7 + n / 30 + steady(10), first=n) for n in (0, 10, 100)]
+    assert read(open_video(pieces)) == on_time([*range(20), *range(100, 110)])
+
+
 def test_a_video_with_one_key_frame_can_be_glimpsed(tmp_path):
     video = open_video(write_video(tmp_path / "a.h264", steady(8)), fps=30)
     assert [*map(number_of, video.glimpses(3))] == [0]
