@@ -27,7 +27,7 @@ PRIORS = {
     eyeball.UNEVEN: (0.0, 0.5, 0.08),
     RADIUS: (IRIS_RADIUS_MM, 0.5, 0.03),  # light moves the apparent edge a little
     eyeball.UNEQUAL: (0.0, 0.08, 0.02),
-    eyeball.FLATTENING: (0.02, 0.02, 0.005),
+    eyeball.FLATTENING: (0.06, 0.04, 0.005),  # the cornea is about 11.7 mm wide and 10.7 tall
     AHEAD_X: (0.0, 0.06, 0.01),
     AHEAD_Y: (0.0, 0.06, 0.01),
     eyeball.SPLAY: (0.16, 0.06, 0.01),  # a camera 20 to 25 cm away, and the 2° by which eyes point outside their sight

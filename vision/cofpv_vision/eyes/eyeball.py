@@ -68,6 +68,11 @@ def rim(radius: float, axis_x: float, axis_y: float, normal_x: float, normal_y: 
     return radius * (normal_x - along * axis_x) / squeeze, radius * (normal_y - along * axis_y) / squeeze, squeeze
 
 
+def centres(eyes: Array) -> Array:
+    """Of both irises, as [eye, xy] in eye coordinates."""
+    return np.array([limbus(eyes, 0)[:2], limbus(eyes, 1)[:2]])
+
+
 def outline(eyes: Array, eye: int) -> Array:
     """Points all round an iris, in eye coordinates."""
     centre_x, centre_y, axis_x, axis_y = limbus(eyes, eye)

@@ -48,14 +48,14 @@ def find_face(picture: Picture) -> Face | None:
     faces = []
     for fill, quarter_turns in product(DETECTOR_FILLS, (0, 2, 1, 3)):
         logit, eyes_px = _detect(picture, quarter_turns, fill)
-        if logit > MIN_DETECTOR_LOGIT and (face := _settle(picture, eyes_px)):
+        if logit > MIN_DETECTOR_LOGIT and (face := face_near(picture, eyes_px)):
             faces.append(face)
             if face.presence > SURE_PRESENCE_LOGIT:
                 break
     return max(faces, key=lambda face: face.presence, default=None)
 
 
-def _settle(picture: Picture, eyes_px: Array) -> Face | None:
+def face_near(picture: Picture, eyes_px: Array) -> Face | None:
     """The face whose eyes are about here, if the landmark network sees the same one when asked again."""
     for ask in range(MAX_ASKS):
         across = eyes_px[1] - eyes_px[0]

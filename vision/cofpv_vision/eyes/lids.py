@@ -1,23 +1,16 @@
 """The outlines of the eyelids, as [eye, upper or lower, patch column] heights in eye coordinates.
 
-The landmark network draws them well only for a plain, open look. So it draws them once, and from then on each lid's
-strip of skin and lashes is found again in every frame, as it swings about the corners of the eye.
+The iris network draws them well only for a plain look, and at several times the cost of all else. So each lid's strip
+of skin and lashes is taken from one such drawing, and found again as it swings about the corners of the eye.
 """
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from cofpv_calib.arrays import Array, compiled
-from cofpv_vision.eyes.face import brightened, moved
-from cofpv_vision.eyes.patches import EYES_MM, HEIGHT_PX, LEFT_MM, PX_PER_MM, TOP_MM, WIDTH_PX, similarity
-from cofpv_vision.networks import IRIS_LANDMARKS, network
-from cofpv_vision.picture import Picture
+from cofpv_vision.eyes.patches import HEIGHT_PX, LEFT_MM, PX_PER_MM, TOP_MM, WIDTH_PX
 
 UPPER, LOWER = 0, 1
 COLUMNS_MM = LEFT_MM + np.arange(WIDTH_PX) / PX_PER_MM
-INPUT_PX = 64
-CROP_MM = 62.0  # 2.3 times an eye's width, as the network was trained
-LID_LANDMARKS = ([0, 9, 10, 11, 12, 13, 14, 15, 8], [0, 1, 2, 3, 4, 5, 6, 7, 8])
 
 STRIP_COLUMNS = 18
 MIN_STRIP_OPENING = 0.35  # as a share of the widest: nearer the corners a lid hardly moves
@@ -37,26 +30,13 @@ SAG = 0.15  # the corners' travel as a share of the middle's, before it is fitte
 BLINK_COST, PARTING_COST, BEND_COST = 0.015, 0.02, 0.01
 
 
+def openings_mm(lids_mm: Array) -> Array:
+    return np.asarray(np.maximum((lids_mm[:, LOWER] - lids_mm[:, UPPER]).max(1), 0))
+
+
 def opening_mm(lids_mm: Array) -> float:
     """The mean of two eyes' openings, or 0 if either is shut."""
-    return float(np.sqrt(np.maximum((lids_mm[:, LOWER] - lids_mm[:, UPPER]).max(1), 0).prod()))
-
-
-def sketch_eyes(picture: Picture, pose: Array) -> tuple[Array, Array]:
-    """The lids, and the irises' centres as [eye, xy], by the landmark network."""
-    lids, irises = np.empty((2, 2, WIDTH_PX)), np.empty((2, 2))
-    for eye, mirror in enumerate((1, -1)):  # the network knows one eye only
-        to_eye = np.diag([mirror, 1, 1]) @ similarity(CROP_MM / INPUT_PX, 0, -CROP_MM / 2, -CROP_MM / 2)
-        to_picture = pose @ similarity(1, 0, *EYES_MM[eye]) @ to_eye @ similarity(1, 0, 0.5, 0.5)
-        outputs = network(IRIS_LANDMARKS)(brightened(picture.crop_rgb(to_picture[:2], INPUT_PX, INPUT_PX)))
-        outline, iris = (moved(output.reshape(-1, 3)[:, :2], to_eye) for output in outputs)
-        irises[eye] = iris[0]
-        for lid, landmarks in enumerate(LID_LANDMARKS):
-            x, y = outline[landmarks[::mirror]].T
-            x = np.maximum.accumulate(x) + 1e-3 * np.arange(len(x))
-            lids[eye, lid] = PchipInterpolator(x, y)(np.clip(COLUMNS_MM, x[0], x[-1]))
-    lids[:, LOWER] = lids.max(1)
-    return lids, irises
+    return float(np.sqrt(openings_mm(lids_mm).prod()))
 
 
 class Lids:

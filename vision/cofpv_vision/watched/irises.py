@@ -11,12 +11,12 @@ from cofpv_vision.eyes import eyeball
 from cofpv_vision.eyes.anatomy import AMONG_PEOPLE, MEAN
 from cofpv_vision.eyes.eyeball import APART, ARM, ARM_MM, GAZE, RADIUS, REST, SPLAY, UNEVEN
 from cofpv_vision.eyes.face import moved
-from cofpv_vision.eyes.lids import opening_mm, sketch_eyes, whites_of
-from cofpv_vision.eyes.limbus_fit import fit_limbus
+from cofpv_vision.eyes.lids import opening_mm, whites_of
+from cofpv_vision.eyes.limbus_fit import MIN_SUPPORT_MM, fit_limbus
 from cofpv_vision.eyes.patches import EYE_SPACING_MM, EYES_MM, eye_patches, similarity
 from cofpv_vision.eyes.portrait import MIN_OPENING_MM
+from cofpv_vision.eyes.sketch import sketch_eyes
 from cofpv_vision.eyes.symmetry import likely_gazes
-from cofpv_vision.eyes.wearer import MIN_SUPPORT_MM
 from cofpv_vision.picture import Picture
 from cofpv_vision.watched.mesh import Mesh
 from cofpv_vision.watched.relief import Placing
@@ -48,7 +48,8 @@ def find_irises(
     # The patches are laid on the eyes as they appear, which is closer together when the head is turned.
     squeeze = float(np.linalg.norm(np.diff(mesh.line.rays(mesh.eyes_mm), axis=0))) / line.rad_per_mm / EYE_SPACING_MM
     pose = line.to_picture(lens) @ similarity(squeeze, 0, 0, 0)
-    lids_mm, sketched_mm = sketch_eyes(picture, pose)
+    sketch = sketch_eyes(picture, pose)
+    lids_mm, sketched_mm = sketch.lids_mm, sketch.irises_mm
     if (opening := opening_mm(lids_mm) * squeeze) < MIN_OPENING_MM:
         return None
 
@@ -68,7 +69,7 @@ def find_irises(
         return None
     return Irises(
         line.axes @ (x, y, -math.sqrt(1 - x * x - y * y)),
-        moved(EYES_MM + [eyeball.limbus(fit.eyes, eye)[:2] for eye in (0, 1)], pose),
+        moved(EYES_MM + eyeball.centres(fit.eyes), pose),
         float(fit.eyes[RADIUS]) * math.hypot(pose[0, 0], pose[1, 0]),
         float(fit.eyes[RADIUS]) / scale,
         opening,

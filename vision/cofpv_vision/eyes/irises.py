@@ -1,0 +1,148 @@
+"""Reads one wearer's gaze from a frame: by the rims alone while they are clear, and else with the network's help."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cofpv_calib.arrays import Array
+from cofpv_protocol.messages import SECOND_NS
+from cofpv_vision.eyes.anatomy import Anatomy, average_eyes
+from cofpv_vision.eyes.eyeball import APART, ARM, GAZE, GAZE_Y
+from cofpv_vision.eyes.lids import LOWER, LOWER_FOLLOWS, Lids, opening_mm, whites_of
+from cofpv_vision.eyes.limbus_fit import MIN_SUPPORT_MM, Fit, fit_limbus
+from cofpv_vision.eyes.opinion import CLEAR_SUPPORT_MM, SHUT_SHARE, Opinion, Opinions
+from cofpv_vision.eyes.patches import eye_patches
+from cofpv_vision.eyes.portrait import Portrait
+from cofpv_vision.eyes.symmetry import likely_gazes
+from cofpv_vision.picture import Picture
+
+# A clear rim needs no second opinion. It has this share of its usual support, of which the weaker eye gives this share,
+CLEAR_SHARE, WEAKER_SHARE = 0.3, 0.05
+CLEAR_DROOP = (-1.3, 0.7)  # between lids that are no further than this from where its gaze would put them
+LID_ERROR_MM = 0.7  # of the network's lids
+CONVERGED_MM = 1.0  # eyes that the network sees this far from their usual spacing are on something near
+SUPPORT_FRAMES = 150  # the memory of what is usual
+# Even a clear rim is checked: so often, and whenever the gaze has moved so far, unless the rim is beyond doubt.
+AUDIT_NS, AUDIT_SINE, SURE_SUPPORT_MM = 2 * SECOND_NS, 0.12, 4.0
+AGREED = 2.0  # standard errors
+WIDE_NOISE = 0.015  # times the squared sine: the further the eye turns, the more a wrong eyeball matters
+# Both lids drop in a look down, but only the upper in a blink. So the upper lid's drop, less this share of the lower's,
+LOWER_LID_CREDIT = 0.8
+LIDS_FOLLOW = 0.7  # is about this share of the iris's drop.
+BLINK_SHARE = 0.35  # of the eye's opening: lids that are lower by this much than the gaze explains are blinking,
+BLINK_NS = 3 * SECOND_NS // 10  # or, after so long, narrowed
+BLINK_DOUBT, DROOP_DOUBT = 0.4, 0.15  # how much further open the network must see them, before and after that time
+BLINK_NOISE = 0.025  # for lids that only just pass for open
+SAME_GAZE = 0.06  # sine. The last frame's gaze is tried as well, unless the votes lead this near to it
+HABIT_STEP = 0.0005  # sine a frame: the lids' usual height is followed as a running median, as people tire or frown
+EAGER_FRAMES = 10  # the first frames all teach the anatomy,
+LEARNING_PERIOD = 6  # and then one in this many
+
+
+class Reading(NamedTuple):
+    eyes: Array
+    lids_mm: Array
+    noise: float
+
+
+class Irises:
+    def __init__(self, portrait: Portrait) -> None:
+        self.anatomy = Anatomy(average_eyes(portrait.facing), portrait.eyes)
+        self.last = Reading(portrait.eyes, portrait.sketch.lids_mm, 0.0)
+        self._frames = self._lessons = 0
+        self._usual_support_mm = portrait.support_mm
+        self._clear_ns = self._audited_ns = -AUDIT_NS
+        self._audited_gaze, self._shut = portrait.eyes[GAZE], False
+        self.take_lids(portrait)
+
+    def take_lids(self, portrait: Portrait) -> None:
+        self._lids = Lids(portrait.patches, portrait.sketch.lids_mm)
+        self._opinions = Opinions(portrait.sketch, portrait.patches, portrait.eyes)
+        self._blink_mm = BLINK_SHARE * opening_mm(portrait.sketch.lids_mm)
+        self._gaze_at_rest = float(portrait.eyes[GAZE_Y])  # the height of gaze that goes with unmoved lids
+
+    def read(self, picture: Picture, pose: Array, time_ns: int) -> Reading | None:
+        """None if both eyes are shut, shutting or hidden."""
+        patches = eye_patches(picture.luma, pose)
+        fit, lids_mm, droop = self._by_rim(patches)
+        sudden = 0 <= time_ns - self._clear_ns < BLINK_NS
+        if self._shut and sudden and droop > 1:
+            return None
+        clear = fit.support_mm > max(CLEAR_SUPPORT_MM, CLEAR_SHARE * self._usual_support_mm)
+        clear = clear and fit.weaker_mm > WEAKER_SHARE * fit.support_mm and CLEAR_DROOP[0] < droop < CLEAR_DROOP[1]
+        gaze, variance = fit.eyes[GAZE], fit.covariance.diagonal()[GAZE]
+        if not clear or self._needs_audit(fit, time_ns):
+            opinion = self._opinions.ask(picture, pose, patches, self.anatomy.usual, fit)
+            needed = SHUT_SHARE + (BLINK_DOUBT if sudden else DROOP_DOUBT) * min(max(droop, 0), 1) ** 3
+            if opinion is None or opinion.openness < needed:
+                self._shut = True
+                return None
+            if clear := clear and opinion.surprise(fit) < AGREED**2:
+                self._audited_ns, self._audited_gaze = time_ns, gaze
+                self._opinions.learn(opinion, fit)
+            else:
+                self._audited_ns -= AUDIT_NS
+                fit, lids_mm = self._by_opinion(patches, opinion, fit, lids_mm)
+                gaze, variance = opinion.weighed(fit)
+        self._shut = False
+        if clear:
+            self._clear_ns = time_ns
+            self._gaze_at_rest -= math.copysign(HABIT_STEP, droop)
+        self._learn(
+            fit,
+            teaches=fit.weaker_mm > MIN_SUPPORT_MM / 2
+            and abs(fit.eyes[GAZE] - gaze).max() < SAME_GAZE
+            and abs(fit.eyes[APART] - self.anatomy.usual[APART]) < CONVERGED_MM,
+        )
+        eyes = fit.eyes.copy()
+        eyes[GAZE] = gaze
+        noise = math.hypot(
+            math.sqrt(variance.mean()), WIDE_NOISE * (gaze @ gaze), BLINK_NOISE * min(max(droop, 0), 1) ** 3
+        )
+        self.last = Reading(eyes, lids_mm, noise)
+        return self.last
+
+    def _by_rim(self, patches: Array) -> tuple[Fit, Array, float]:
+        """The fit, the lids, and how much lower they are than that gaze explains, with 1 for a blink."""
+        usual, (lids_mm, drops_mm) = self.anatomy.usual, self._lids.find(patches)
+        follow_mm, whites = LIDS_FOLLOW * usual[ARM], whites_of(patches, lids_mm)
+        upper_mm, lower_mm = (drops_mm[0] + drops_mm[1]) / 2
+        usual[GAZE_Y] = self._gaze_at_rest + (upper_mm - LOWER_LID_CREDIT * max(lower_mm, 0)) / follow_mm
+        gazes = likely_gazes(patches, lids_mm, whites, usual)
+        if not (np.abs(gazes - self.last.eyes[GAZE]) < SAME_GAZE).all(1).any():
+            gazes = np.vstack([gazes, self.last.eyes[GAZE]])
+        fit = fit_limbus(patches, lids_mm, whites, usual, self.anatomy.stiffness, gazes)
+        droop_mm = follow_mm * (usual[GAZE_Y] - fit.eyes[GAZE_Y])
+        if fit.support_mm < CLEAR_SHARE * self._usual_support_mm:
+            # The sliver of iris under a closing lid can pass for a look down, but for the lower lid.
+            droop_mm = max(droop_mm, upper_mm - max(lower_mm, 0) / LOWER_FOLLOWS)
+        return fit, lids_mm, droop_mm / self._blink_mm
+
+    def _by_opinion(self, patches: Array, opinion: Opinion, first: Fit, first_lids_mm: Array) -> tuple[Fit, Array]:
+        """The more credible of two fits, with its lids: the first one again, and one that starts from the network."""
+        usual, stiffness, drawn_mm = self.anatomy.usual.copy(), self.anatomy.stiffness.copy(), opinion.sketch.lids_mm
+        usual[GAZE] = opinion.gaze
+        apart_mm = np.diff(opinion.sketch.irises_mm[:, 0]).item() / 2
+        if opinion.shown.all() and apart_mm < usual[APART] - CONVERGED_MM:
+            usual[APART], stiffness[APART] = apart_mm, CONVERGED_MM**-2
+        # The edge of a lower lid that was put too low passes for the rim of an iris that is too high.
+        raised_mm = first_lids_mm.copy()
+        raised_mm[:, LOWER] = np.minimum(raised_mm[:, LOWER], drawn_mm[:, LOWER] + LID_ERROR_MM)
+        fits = []
+        for gaze, lids_mm in ((first.eyes[GAZE], raised_mm), (opinion.gaze, drawn_mm)):
+            open_mm = lids_mm * opinion.shown[:, None, None]
+            fit = fit_limbus(patches, open_mm, whites_of(patches, open_mm), usual, stiffness, gaze[None].copy())
+            fits.append((fit, lids_mm))
+        return max(fits[::-1], key=lambda each: opinion.credit_mm(each[0]))
+
+    def _needs_audit(self, fit: Fit, time_ns: int) -> bool:
+        moved = fit.support_mm < SURE_SUPPORT_MM and abs(fit.eyes[GAZE] - self._audited_gaze).max() > AUDIT_SINE
+        return moved or not 0 <= time_ns - self._audited_ns < AUDIT_NS
+
+    def _learn(self, fit: Fit, teaches: bool) -> None:
+        self._frames += 1
+        self._usual_support_mm += (fit.support_mm - self._usual_support_mm) / min(self._frames, SUPPORT_FRAMES)
+        self._lessons += teaches
+        if teaches and (self._lessons <= EAGER_FRAMES or self._lessons % LEARNING_PERIOD == 0):
+            self.anatomy.learn(fit.eyes, fit.covariance)
