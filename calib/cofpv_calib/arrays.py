@@ -18,7 +18,7 @@ def compiled(function: Function) -> Function:
 
 @compiled
 def solve_in_place(matrix: Array, right: Array) -> Array:
-    """Solve a small positive definite system, and leave its inverse in `matrix`. Numba's own takes seconds to compile."""
+    """Solve a small positive definite system, and leave its inverse in `matrix`. Numba's takes seconds to compile."""
     size = len(right)
     for pivot in range(size):
         scale = 1 / matrix[pivot, pivot]

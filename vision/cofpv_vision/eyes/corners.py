@@ -31,7 +31,7 @@ CLEAR_MM, FADE_MM = 1.0, 1.5  # they begin this far from the corner, as nearer s
 GIVE_MM = np.array([0.15, 0.1, 0.1, 0.15])  # how far each corner moves by itself. A smile draws the outer ones
 ALIKE_PIXELS = 12.0  # so many neighbours err as one
 STUDENT_DEGREES = 3.0
-TURN_SPREAD = 0.004  # of the zoom and the roll, from frame to frame: two corners of one eye cannot tell them
+TURN_SPREAD = 0.03  # of the zoom and the roll, from frame to frame, for when too few corners show to tell them
 MAX_STEPS, SETTLED_MM = 10, 0.01
 RECUT_MM, MAX_CUTS = 1.5, 3  # after a larger move the strip is cut again
 

@@ -90,11 +90,12 @@ class EyeTracker:
                     match = corners.taken_at(
                         picture.luma, pose if apart_mm(last, pose) > ASTRAY_MM else last, LANDMARK_ERROR_MM
                     )
-        if match and away_ns > PATIENCE_NS:
-            if apart_mm(match.pose, last) > REFITTED_MM or not corners.same_face(picture.luma, match.pose):
-                self._wearer, self._idle_ns, self._faced_ns = None, (0, 0), None
-                return None
-        return match
+        if not match or away_ns <= PATIENCE_NS:
+            return match
+        if apart_mm(match.pose, last) < REFITTED_MM and corners.same_face(picture.luma, match.pose):
+            return match
+        self._wearer, self._idle_ns, self._faced_ns = None, (0, 0), None
+        return None
 
     def _first(self, picture: Picture, time_ns: int) -> Eyes | None:
         face = self._search(picture, time_ns)

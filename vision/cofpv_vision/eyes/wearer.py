@@ -1,4 +1,4 @@
-"""The model of one face in one helmet: its eyes' corners, its slip and its irises, and a frame's measurement by them."""
+"""The model of one face in one helmet: its eyes' corners, its slip and its irises, and a frame measured by them."""
 
 import math
 
