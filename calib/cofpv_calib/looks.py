@@ -27,6 +27,8 @@ MOST_FACES = 8  # the nearest to the gaze; even twelve people put fewer within t
 LOOK = np.dtype(
     [
         ("time_s", "f8"),
+        ("span_s", "f8", 2),  # its first and last frame
+        ("frozen", "?"),  # made while the calibration was, so that speech must not teach from it
         ("eye", "f4", 2),
         ("eye_swing", "f4", 2),
         ("eye_spread", "f4", 2),  # standard deviation of the gaze within the fixation
@@ -70,6 +72,7 @@ def describe(
     middle = unit(middle)
     halves = _halves(heads, middle)
     record["time_s"] = frames[:, TIME].mean()
+    record["span_s"][0], record["span_s"][1] = frames[0, TIME], frames[-1, TIME]
     record["noise"] = frames[:, NOISE].mean() / math.sqrt(count)
     for axis in range(2):
         record["eye"][axis] = frames[:, EYE + axis].mean()

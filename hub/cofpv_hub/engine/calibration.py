@@ -62,9 +62,10 @@ class LearnedCalibration:
         self._collector.add(time_s, eyes)
 
     def restart(self, keep_gain: bool) -> None:
+        """A frozen calibration stays frozen, and so has no map until somebody lets it learn again."""
         self._collector.clear()
         self._fit.restart(keep_gain)
-        self.looks, self.frozen = self.looks[:0], False
+        self.looks = self.looks[:0]
         if self._remember:
             self._runs.append((keep_gain, []))
 
@@ -77,9 +78,9 @@ class LearnedCalibration:
 
     def update(self, now_s: float, view: View, floor: Floor, script: Script) -> None:
         new = self._collector.collect(now_s, view, floor, self._fit.verdict.map or self._fit.prior, self._plain)
-        script.stretch(self._wearer, self._collector.spans_s)
+        script.stretch(self._wearer, [(look["span_s"][0], look["time_s"], look["span_s"][1]) for look in new])
         if self.frozen:
-            new["speaker"] = NOBODY  # kept only for labels that are held out
+            new["speaker"], new["frozen"] = NOBODY, True  # kept only for labels that are held out
         if not len(new) and not self.changed:
             return
         if self._remember:
@@ -97,7 +98,7 @@ class LearnedCalibration:
             self.looks = trimmed(looks)
         self.changed = False
 
-    def in_hindsight(self, names: NameLog, script: Script) -> list[KnownRun]:
+    def in_hindsight(self, names: NameLog, floor: Floor, script: Script) -> list[KnownRun]:
         runs = []
         for keep_gain, parts in self._runs:
             looks = np.concatenate([self.looks[:0], *parts])
@@ -105,6 +106,8 @@ class LearnedCalibration:
                 key = int(looks["track"][look, slot])
                 person = ~key if key < 0 else names.at(self._wearer, key, looks["time_s"][look])
                 looks["person"][look, slot] = NOBODY if person is None else person
+            free = ~looks["frozen"]
+            looks["speaker"][free] = [floor.clear_speaker(*span_s) for span_s in looks["span_s"][free].tolist()]
             looks = script.annotate(self._wearer, looks)
             self._fit.restart(keep_gain)
             runs.append(KnownRun(self._verdicts(looks), self.lag_s, looks))
@@ -151,4 +154,4 @@ class KnownCalibration:
         """A recording holds no look from a pause."""
 
     def restart(self, keep_gain: bool) -> None:
-        self._run, self.frozen = self._run + 1, False
+        self._run += 1

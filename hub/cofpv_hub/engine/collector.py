@@ -22,7 +22,6 @@ MOST_FRAMES = 1000
 class Collector:
     def __init__(self, lag: Lag) -> None:
         self.lag = lag
-        self.spans_s: list[tuple[float, float, float]] = []  # the start, middle and end of the last looks collected
         self._frames: list[tuple[float, ...]] = []
         self._lag_learned_s = -np.inf
 
@@ -35,7 +34,6 @@ class Collector:
 
     def collect(self, now_s: float, view: View, floor: Floor, eye_map: EyeMap, plain_map: EyeMap) -> Array:
         """The looks that have ended. `plain_map` never changes, so that looks of any age can be compared by it."""
-        self.spans_s = []
         settled = bisect_left(self._frames, (now_s - SETTLING_S,))
         if view.silent(now_s - SETTLING_S):
             del self._frames[:settled]
@@ -67,7 +65,6 @@ class Collector:
                 np.array(tracks, np.int64), places, plain[(first + end) // 2],
             )  # fmt: skip
             looks["speaker"][number] = floor.clear_speaker(times_s[0], times_s[-1])
-            self.spans_s.append((float(times_s[0]), float(looks["time_s"][number]), float(times_s[-1])))
         described: Array = looks[looks["time_s"] > 0]
         return described
 

@@ -83,7 +83,7 @@ class Engine:
         names = self._scenes.names.in_hindsight()
         learned = [each for each in self._calibrations if isinstance(each, LearnedCalibration)]
         return Hindsight(
-            names, self._floor.in_hindsight(), [each.in_hindsight(names, self._script) for each in learned]
+            names, self._floor.in_hindsight(), [each.in_hindsight(names, self._floor, self._script) for each in learned]
         )
 
     def _say(self, time_ns: int, result: Result) -> None:
@@ -230,6 +230,7 @@ class Engine:
                     calibration.changed = True
             case commands.SetCalibration(wearer, "reset"):
                 self._recalibrate(cast.wearer(wearer), time_ns, keep_gain=False)
+                self._calibrations[cast.wearer(wearer)].frozen = False
             case commands.SetCalibration(wearer, action):
                 self._calibrations[cast.wearer(wearer)].frozen = action == "freeze"
             case commands.NameFace() | commands.PlaceTarget() if isinstance(self._scenes, Watch):

@@ -74,6 +74,8 @@ class Gazer:
             # A nameless face, or the space outside the picture, might be someone whom we have not located.
             doubtful = chosen != NOBODY or not view.lens.sees(*point_px)
             self._gazee = UNKNOWN if doubtful and np.isnan(places[: cast.wearers, 0]).sum() > 1 else AWAY
+            if any(target.kind == "removed" and math.isnan(places[at, 0]) for at, target in cast.targets.items()):
+                self._gazee = UNKNOWN
         near = (None, None, None) if nearest == NOBODY else (cast.ids[nearest], math.degrees(nearest_rad), offset_m)
         return Gaze(self._name, self._gazee, ray, math.degrees(error), point_px, fixating, *near)
 

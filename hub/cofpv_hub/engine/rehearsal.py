@@ -29,8 +29,11 @@ def warm_up() -> list[Message[Any]]:
     for tick in range(SECONDS * TICK_HZ + 1):
         time_ns = tick * SECOND_NS // TICK_HZ
         eyes = Eyes("open", (0.001 * math.sin(tick), 0.0), 0.002)
+        sounds = [AudioPower((power,) * 4) for power in (1e-3 if tick % 8 < 4 else 1e-6, 1e-6)]
         messages: list[Message[Any]] = [
-            helmet(time_ns, body) for helmet in helmets for body in (LENS, scene, eyes, AudioPower((1e-3 if helmet is helmets[0] and tick % 8 < 4 else 1e-6,) * 4))
+            helmet(time_ns, body)
+            for helmet, sound in zip(helmets, sounds, strict=True)
+            for body in (LENS, scene, eyes, sound)
         ]
         for message in messages + [hub(time_ns, body) for body in (Tick(), *commands.get(tick, ()))]:
             said += engine.feed(message)

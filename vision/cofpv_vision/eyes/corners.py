@@ -25,10 +25,10 @@ DARKEST = 4.0  # grey levels, added to the shading: below them there is only gra
 FULL_CONTRAST = 0.15  # of the shading. A frame of spectacles or a glint gets little more say than a crease
 
 TILE_PX = 24
-BEYOND_MM, BELOW_MM = 3.0, 1.5  # from a corner to the middle of its tile: away from its eye, and from the brow
+BEYOND_MM, BELOW_MM = 3.0, 1.0  # from a corner to the middle of its tile: away from its eye, and from the brow
 WINDOW_MM = (3.5, 4.0)  # the standard deviations of a tile's weights
 CLEAR_MM, FADE_MM = 1.0, 1.5  # they begin this far from the corner, as nearer skin is drawn along by the lids
-GIVE_MM = np.array([0.15, 0.1, 0.1, 0.15])  # how far each corner moves by itself. A smile draws the outer ones
+GIVE_MM = np.array([0.18, 0.1, 0.1, 0.18])  # how far each corner moves by itself. A smile draws the outer ones
 ALIKE_PIXELS = 12.0  # so many neighbours err as one
 STUDENT_DEGREES = 3.0
 TURN_SPREAD = 0.03  # of the zoom and the roll, from frame to frame, for when too few corners show to tell them
