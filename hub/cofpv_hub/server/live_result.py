@@ -47,10 +47,12 @@ class LiveResult:
             try:
                 self._put_back()
             except CofpvError as error:
+                if str(error) != self._obstacle:
+                    log.warning("%s", error)
                 self._obstacle = str(error)
         if self.displaced:
             fix = f"The hub holds the whole recording, and writes it to {self.path} as soon as it can. {self._obstacle}"
-            self._notices.post("", VANISHED, fix, shown_s=2 * RETRY_S)
+            self._notices.post("", VANISHED, fix.strip(), shown_s=2 * RETRY_S)
         return noticed
 
     def rescue(self) -> None:
