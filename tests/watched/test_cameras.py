@@ -77,12 +77,14 @@ def test_the_head_and_the_gaze_follow_the_truth_and_an_empty_room_is_lost(tmp_pa
             x, y = eyes.direction
             gaze = camera @ Rotation.from_quat(eyes.head.orientation).apply([x, y, np.sqrt(1 - x * x - y * y)])
             misses.append(gaze - truth.gaze[row, 0])
+    assert eyes.model == 0
     assert len(misses) > 0.9 * truth.fixating[:, 0].sum()
     assert np.degrees(np.linalg.norm(misses - np.mean(misses, 0), axis=1)).mean() < 3.5
 
     copy = pickle.loads(pickle.dumps(vision))
     assert copy.measure(picture, 10**11) == vision.measure(picture, 10**11)
-    assert vision.measure(Picture.from_rgb(np.full((540, 960, 3), 170, "u1")), 10**12) == [Eyes("lost")]
+    empty = Picture.from_rgb(np.full((540, 960, 3), 170, "u1"))
+    assert vision.measure(empty, 10**12) == [Eyes("lost", model=1)]  # after a minute unseen, it may be someone else
 
 
 def test_depth_sets_the_distance(tmp_path, video):

@@ -28,6 +28,8 @@ class Measured:
 class FrameLoop:
     """One camera's tracker. One frame must not cost the session a camera, so it outlives any error."""
 
+    fresh: bool  # nothing has been measured since it started
+
     def __init__(self, session: Session, wearer: str, side: Side) -> None:
         self._session, self._wearer, self._side = session, wearer, side
         self._start_afresh()

@@ -77,5 +77,7 @@ class WatchedMedia:
             report(1.0)
             return []
         assert self._video is not None
-        depths = self._depth and DepthReader((to_session_ns(timing, ns), frame) for ns, frame in self._depth.frames())
+        depths = None
+        if self._depth:
+            depths = DepthReader((to_session_ns(timing, ns), frame) for ns, frame in self._depth.frames())
         return measure_video(self._session, "face", self._video, timing, spool, report, depths)

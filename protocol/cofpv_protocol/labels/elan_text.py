@@ -33,8 +33,8 @@ def annotations(table: Table, reading: Reading) -> Iterator[Label]:
         found = {_notation(row[index]) for row in rows}
         if None not in found:
             columns.setdefault(next(notation for notation in NOTATIONS if notation in found), []).append(index)
-    for notation, indices in columns.items():
-        if indices[0] == 1 and _is_participant(rows, [TimeColumn(index, notation) for index in indices]):
+    for written, indices in columns.items():
+        if indices[0] == 1 and _is_participant(rows, [TimeColumn(index, written) for index in indices]):
             del indices[0]
     notation = next((notation for notation in NOTATIONS if len(columns.get(notation, ())) >= 2), None)
     if notation is None:

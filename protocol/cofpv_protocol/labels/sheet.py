@@ -94,7 +94,7 @@ def workbook_rows(content: bytes) -> list[Row]:
             sheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
             filled, cells_left = [], MAX_CELLS
             for sheet in sheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # those stated in a file are often wrong
+                sheet.reset_dimensions()  # those stated in a file are often wrong
                 rows = []
                 for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
                     if (cells_left := cells_left - len(values) - 10) < 0:
