@@ -10,7 +10,6 @@ from cofpv_vision.scene.view import View
 SCALES = 3
 SAMPLES_ACROSS_PICTURE = 400  # sets a patch's finest step
 COLUMNS, ROWS = 8, 5  # one landmark is followed in each cell of this grid over the picture
-CORNER_MAP_WIDTH_PX = 320  # corners are sought on the first halving that is no wider
 LEAST_CORNER = 1e-4  # of cv2.cornerMinEigenVal: a corner about six grey levels deep, above a camera's noise
 MOST_MISSES = 8  # frames in view without agreeing, after which a landmark has moved or is hidden
 CAPACITY = 400
@@ -38,17 +37,17 @@ class Landmarks:
     def __init__(self) -> None:
         self.rows = np.zeros(0, LANDMARK)
 
-    def in_view(self, view: View) -> tuple[Array, Array]:
-        """The rows to follow, which are the oldest in each cell of the grid, and the cells that have none."""
+    def in_view(self, view: View, room: Array) -> tuple[Array, Array]:
+        """The rows to follow, the oldest within the mask `room` in each cell of the grid, and the cells with none."""
         pixels = view.pixels(self.rows["bearing"])
-        oldest = _oldest_by_cell(pixels, view.lens.width_px, view.lens.height_px, _margin_px(view))
+        oldest = _oldest_by_cell(pixels, view.lens.width_px, view.lens.height_px, _margin_px(view), room)
         return oldest[oldest >= 0], np.flatnonzero(oldest < 0)
 
-    def replenish(self, view: View, frame: int, drift: Array) -> None:
+    def replenish(self, view: View, room: Array, frame: int, drift: Array) -> None:
         """Forget what no longer matches, and take the best corner of each empty cell. `drift` turns bearings home."""
         self.rows = self.rows[self.rows["misses"] < MOST_MISSES]
-        _, empty = self.in_view(view)
-        bearings = view.bearings(_corners(view, empty))
+        _, empty = self.in_view(view, room)
+        bearings = view.bearings(_corners(view, room, empty))
         new = np.zeros(len(bearings), LANDMARK)
         new["home"], new["bearing"], new["frame"] = bearings @ drift.T, bearings, frame
         for index, bearing in enumerate(bearings):
@@ -58,16 +57,17 @@ class Landmarks:
         self.rows = np.concatenate([self.rows, new])
 
 
-def has_corners(view: View) -> bool:
-    return len(_corners(view, np.arange(COLUMNS * ROWS))) > 0
+def has_corners(view: View, room: Array) -> bool:
+    return len(_corners(view, room, np.arange(COLUMNS * ROWS))) > 0
 
 
 @compiled
-def _oldest_by_cell(pixels: Array, width: int, height: int, margin: float) -> Array:
+def _oldest_by_cell(pixels: Array, width: int, height: int, margin: float, room: Array) -> Array:
     oldest = np.full(COLUMNS * ROWS, -1)
     for row in range(len(pixels) - 1, -1, -1):
         x, y = pixels[row, 0], pixels[row, 1]
-        if margin <= x < width - margin and margin <= y < height - margin:
+        inside = margin <= x < width - margin and margin <= y < height - margin
+        if inside and room[int(y * room.shape[0] / height), int(x * room.shape[1] / width)]:
             oldest[int(y * ROWS / height) * COLUMNS + int(x * COLUMNS / width)] = row
     return oldest
 
@@ -76,12 +76,11 @@ def _margin_px(view: View) -> float:
     return step_rad(view) * view.lens.focal_px[0] * patches.SIDE
 
 
-def _corners(view: View, cells: Array) -> Array:
+def _corners(view: View, room: Array, cells: Array) -> Array:
     """The pixel of each cell's best corner, by Shi and Tomasi's measure, where it has one."""
-    level = next((n for n, image in enumerate(view.pyramid) if image.shape[1] <= CORNER_MAP_WIDTH_PX), -1)
-    image = view.pyramid[level]
+    image = view.small
     scale = view.lens.width_px / image.shape[1]
-    strength = cv2.cornerMinEigenVal(image, 3)
+    strength = cv2.cornerMinEigenVal(image, 3) * room
     height, width = image.shape
     edge = int(_margin_px(view) / scale) + 2
     corners = []

@@ -11,7 +11,8 @@ from cofpv_calib.arrays import Array
 from cofpv_calib.lens import Lens
 from cofpv_vision.picture import Picture
 from cofpv_vision.scene import patches
-from cofpv_vision.scene.glimpse import Glimpse, coarse_turn
+from cofpv_vision.scene.glimpse import Glimpse, coarse_turn, flow_turn
+from cofpv_vision.scene.image_circle import ImageCircle
 from cofpv_vision.scene.landmarks import Landmarks, has_corners, step_rad
 from cofpv_vision.scene.rotation import fit_rotation, matrix, rotation_vector
 from cofpv_vision.scene.view import STEADIED_DOWN, View, halvings, unit
@@ -19,16 +20,20 @@ from cofpv_vision.scene.view import STEADIED_DOWN, View, halvings, unit
 LEAST_MATCH = 0.7  # a patch's correlation; blur in a fast turn lowers it this far
 TOLERANCE_RAD = math.radians(0.08)  # how well still things agree from one frame to the next
 TURN_TOLERANCE = 0.06  # and this share of the turn on top, for parallax, rolling shutter and an ill-stated lens
+MOST_PARALLAX_RAD = math.radians(0.4)  # a walker's landmarks scatter, and may do so this far and yet agree
+PARALLAX_GAIN = 0.3  # a frame
 AGREEING = 3.0  # tolerances
 FEWEST_AGREEING = 3  # two points fit any rotation
+FIRM_SUPPORT = 6  # with fewer landmarks that agree, optical flow is the better witness
 CONVINCING_SHARE = 0.5  # when fewer of the landmarks in view agree, other starting points are tried
 CHANCE_SHARE = 0.2  # so many can agree by chance, as one corner looks much like another
+BRIDGED_S = 0.25  # a turn that is guessed for no longer than this leaves bearings near enough to go on with
 PATIENCE_FRAMES = 15  # longer than the blur of a fast turn
 HOME_TOLERANCE_RAD = math.radians(1.5)  # parallax, as the camera swings about the neck
 HOMING_S = 4.0  # drift is taken out this slowly, so that doing so never looks like a turn of the head
 COAST_S = 0.15  # an unmeasured turn is taken to die away in this time
 UPRIGHT_S = 10.0  # a head is upright on average over this time
-REPLENISH_S = 1.0
+REPLENISH_S, HURRIED_REPLENISH_S = 1.0, 0.2  # the second while few landmarks agree
 REPLENISH_TURN_RAD = math.radians(6)
 BLURRING_RAD_PER_S = math.radians(100)  # in a faster turn, a landmark that does not match is not to blame
 ELDERS = 8  # drift is measured on the oldest landmarks in view, as younger ones have inherited some
@@ -41,6 +46,7 @@ class _Fit:
     bearings: Array  # where they were found
     matched: Array
     agreeing: Array
+    scatter_rad: float  # the median miss
 
     @property
     def support(self) -> int:
@@ -71,6 +77,8 @@ class OwnMotion:
     def __init__(self) -> None:
         self.footing = Footing.MEASURED
         self._landmarks = Landmarks()
+        self._circle = ImageCircle()
+        self._room = np.ones((0, 0), np.uint8)  # where `View.small` is within the image circle
         self._last: Glimpse | None = None
         self._placed: Glimpse | None = None  # the last frame that was not lost
         self._down = STEADIED_DOWN
@@ -78,11 +86,15 @@ class OwnMotion:
         self._drift = np.zeros(3)  # the rotation of the steadied frame that would put the landmarks back home
         self._frame = 0  # counts the frames that were not lost
         self._strange_frames = 0
+        self._guessed_s = self._parallax_rad = 0.0
+        self._few_left = False
         self._unreplenished_s = 0.0
         self._replenished_at = np.eye(3)
 
     def follow(self, picture: Picture, lens: Lens, elapsed_s: float) -> View:
         view = View(picture, halvings(picture.luma), lens, np.eye(3), self._down)
+        if self._room.shape != view.small.shape:
+            self._room = self._circle.update(view, elapsed_s)
         if self._last is None:
             self._replenish(view)
         else:
@@ -99,54 +111,80 @@ class OwnMotion:
         return math.hypot(*self._spin) < BLURRING_RAD_PER_S
 
     def _turned(self, last: Glimpse, view: View, elapsed_s: float) -> View:
-        fits = []
-        for guess in self._guesses(last, view, elapsed_s):
-            fits.append(self._fit(replace(view, orientation=guess), last.orientation))
-            if fits[-1].convincing:
-                break
-        fit = max(fits, key=lambda fit: fit.support)
-        if not fit.usable:
+        coasting = matrix(self._spin * min(elapsed_s, COAST_S))
+        fit, flowed = self._fit(replace(view, orientation=last.orientation @ coasting), last), None
+        if not fit.convincing:
+            fit, flowed = self._search(fit, last, view, coasting)
+        self._guessed_s += elapsed_s
+        bridged = self.footing is not Footing.LOST or self._guessed_s < BRIDGED_S
+        if flowed is not None and bridged and fit.support < FIRM_SUPPORT:
+            fit = self._fit(replace(view, orientation=last.orientation @ flowed), last, turning=False)
+        elif not fit.usable:
             self.footing = Footing.LOST
-            turn = coarse_turn(last, view)
-            turn = self._spin * min(elapsed_s, COAST_S) * math.exp(-elapsed_s / COAST_S) if turn is None else turn
-            self._spin = turn / elapsed_s
-            return replace(view, orientation=last.orientation @ matrix(turn))
-        was_lost = self.footing is Footing.LOST
-        self.footing = Footing.MEASURED if fit.support >= FEWEST_AGREEING else Footing.SLIGHT
-        self._spin = np.zeros(3) if was_lost else rotation_vector(last.orientation.T @ fit.orientation) / elapsed_s
+            fading = self._spin * min(elapsed_s, COAST_S) * math.exp(-elapsed_s / COAST_S)
+            self._spin = (fading if flowed is None else rotation_vector(flowed)) / elapsed_s
+            return replace(view, orientation=last.orientation @ matrix(self._spin * elapsed_s))
+        turn = last.orientation.T @ fit.orientation
+        if self.footing is Footing.LOST:  # that turn holds the error of the guesses
+            turn = np.eye(3) if flowed is None else flowed
+        self._spin, self._guessed_s = rotation_vector(turn) / elapsed_s, 0.0
+        self.footing = Footing.MEASURED if flowed is not None or fit.support >= FEWEST_AGREEING else Footing.SLIGHT
+        return replace(view, orientation=self._accept(fit, elapsed_s))
+
+    def _search(self, fit: _Fit, last: Glimpse, view: View, coasting: Array) -> tuple[_Fit, Array | None]:
+        """The best fit from other starting points, and the turn by optical flow if that holds."""
+        flowed, coarse = flow_turn(last, view, self._room, coasting), None
+        if flowed is None and (coarse := coarse_turn(last, view)) is not None:
+            flowed = flow_turn(last, view, self._room, coarse)
+        for guess in self._guesses(last, view, coarse if flowed is None else flowed):
+            other = self._fit(replace(view, orientation=guess), last)
+            if other.support > fit.support:
+                fit = other
+            if fit.convincing:
+                break
+        return fit, flowed
+
+    def _guesses(self, last: Glimpse, view: View, turn: Array | None) -> Iterator[Array]:
+        if turn is not None:
+            yield last.orientation @ turn
+        if self._placed and self._placed is not last and (since := coarse_turn(self._placed, view)) is not None:
+            yield self._placed.orientation @ since
+        if turn is None:
+            yield last.orientation
+
+    def _accept(self, fit: _Fit, elapsed_s: float) -> Array:
+        """Note where the landmarks are, and give the orientation with a little of the drift taken out."""
         share = min(elapsed_s / HOMING_S, 1.0)
         homing, self._drift = matrix(self._drift * share), self._drift * (1 - share)
         self._frame += 1
+        self._parallax_rad += PARALLAX_GAIN * (fit.scatter_rad - self._parallax_rad)
+        self._few_left = fit.support < FIRM_SUPPORT
         rows = self._landmarks.rows
         rows["bearing"][fit.rows[fit.matched]] = fit.bearings[fit.matched] @ homing.T
         rows["frame"][fit.rows[fit.matched]] = self._frame
         rows["misses"][fit.rows] = np.where(fit.agreeing, 0, rows["misses"][fit.rows] + self._sharp)
-        return replace(view, orientation=homing @ fit.orientation)
-
-    def _guesses(self, last: Glimpse, view: View, elapsed_s: float) -> Iterator[Array]:
-        yield last.orientation @ matrix(self._spin * min(elapsed_s, COAST_S))
-        for earlier in (last, self._placed) if self._placed and self._placed is not last else (last,):
-            if (turn := coarse_turn(earlier, view)) is not None:
-                yield earlier.orientation @ matrix(turn)
-        yield last.orientation
+        return np.asarray(homing @ fit.orientation)
 
     def _keep_landmarks(self, view: View, elapsed_s: float) -> None:
         self._unreplenished_s += elapsed_s
         if self.footing is Footing.LOST:
             # A covered lens or a dark room is waited out, however long it lasts. A view of strange things is not.
-            self._strange_frames += has_corners(view)
+            self._strange_frames += has_corners(view, self._room)
             if self._strange_frames > (PATIENCE_FRAMES if len(self._landmarks.rows) else 0):
                 self.footing, self._landmarks, self._drift = Footing.RESTARTED, Landmarks(), np.zeros(3)
+                self._guessed_s = 0.0
                 self._replenish(view)
             return
         turned_rad = math.hypot(*rotation_vector(self._replenished_at.T @ view.orientation))
-        if self._unreplenished_s > REPLENISH_S or turned_rad > REPLENISH_TURN_RAD:
+        period_s = HURRIED_REPLENISH_S if self._few_left else REPLENISH_S
+        if self._unreplenished_s > period_s or turned_rad > REPLENISH_TURN_RAD:
             if self._sharp:
                 self._measure_drift()
             self._replenish(view)
 
-    def _fit(self, view: View, last_orientation: Array) -> _Fit:
-        rows, _ = self._landmarks.in_view(view)
+    def _fit(self, view: View, last: Glimpse, turning: bool = True) -> _Fit:
+        """Seek the landmarks from the view's orientation, which they correct if they are `turning` it."""
+        rows, _ = self._landmarks.in_view(view, self._room)
         sought = self._landmarks.rows[rows]
         expected = np.ascontiguousarray(sought["bearing"])
         steps = np.full(len(rows), step_rad(view))
@@ -154,20 +192,25 @@ class OwnMotion:
         matched = matches > LEAST_MATCH
         # A landmark that has just come back into view was last seen from another place, so it waits a frame.
         voters = matched & (sought["frame"] == self._frame)
-        tolerance = TOLERANCE_RAD + TURN_TOLERANCE * math.hypot(*rotation_vector(last_orientation.T @ view.orientation))
+        turn_rad = math.hypot(*rotation_vector(last.orientation.T @ view.orientation))
+        tolerance = TOLERANCE_RAD + TURN_TOLERANCE * turn_rad
         if np.count_nonzero(voters) < FEWEST_AGREEING:
             voters, tolerance = matched, max(tolerance, HOME_TOLERANCE_RAD / AGREEING)
         correction, left_rad = fit_rotation(found[voters], expected[voters], tolerance)
+        if not turning:
+            correction, left_rad = np.eye(3), np.linalg.norm(found[voters] - expected[voters], axis=1)
+        scatter_rad = min(np.sort(left_rad)[len(left_rad) // 2], MOST_PARALLAX_RAD) if len(left_rad) else 0.0
         agreeing = voters.copy()
-        agreeing[voters] = left_rad < AGREEING * tolerance
-        return _Fit(correction @ view.orientation, rows, found @ correction.T, matched, agreeing)
+        agreeing[voters] = left_rad < AGREEING * max(tolerance, self._parallax_rad)
+        return _Fit(correction @ view.orientation, rows, found @ correction.T, matched, agreeing, scatter_rad)
 
     def _measure_drift(self) -> None:
         rows = self._landmarks.rows
         seen = np.flatnonzero((rows["frame"] == self._frame) & (rows["misses"] == 0))[:ELDERS]
-        drift, _ = fit_rotation(rows["bearing"][seen], rows["home"][seen], HOME_TOLERANCE_RAD)
+        drift, left_rad = fit_rotation(rows["bearing"][seen], rows["home"][seen], HOME_TOLERANCE_RAD)
         self._drift = rotation_vector(drift)
 
     def _replenish(self, view: View) -> None:
-        self._landmarks.replenish(view, self._frame, matrix(self._drift))
+        self._room = self._circle.update(view, max(self._unreplenished_s, HURRIED_REPLENISH_S))
+        self._landmarks.replenish(view, self._room, self._frame, matrix(self._drift))
         self._unreplenished_s, self._replenished_at = 0.0, view.orientation

@@ -12,6 +12,7 @@ from cofpv_vision.picture import Picture
 
 Pyramid = tuple[Array, ...]  # luma at a half, a quarter, ... of the picture's size
 LEVELS = 5
+SMALL_WIDTH_PX = 320
 PROBE_RAD = 1e-3  # the step of the lens's numerical derivative
 HALF_PIXEL = np.array([0, 0, 0.5])
 STEADIED_DOWN = np.array([0.0, 1.0, 0.0])
@@ -34,6 +35,11 @@ class View:
     lens: Lens
     orientation: Array  # a matrix, from the camera's frame to the steadied one
     down: Array  # the room's vertical, roughly
+
+    @property
+    def small(self) -> Array:
+        """The first halving that is no wider than SMALL_WIDTH_PX, for work on the whole picture."""
+        return next((image for image in self.pyramid if image.shape[1] <= SMALL_WIDTH_PX), self.pyramid[-1])
 
     def pixels(self, bearings: Array) -> Array:
         return self.lens.pixels(bearings @ self.orientation)
