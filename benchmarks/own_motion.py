@@ -72,7 +72,9 @@ def neon(folder):
     steps = Rotation.from_rotvec((rates[1:] + rates[:-1]) / 2 * np.diff(gyro_s)[:, None])
     turns = Rotation.concatenate(list(accumulate(steps, Rotation.__mul__, initial=Rotation.identity())))
     known = (gyro_s[0] <= frames_s) & (frames_s <= gyro_s[-1])
-    frames = (frame for frame, keep in zip(pictures(folder / "Neon Scene Camera v1 ps1.mp4"), known, strict=False) if keep)
+    frames = (
+        frame for frame, keep in zip(pictures(folder / "Neon Scene Camera v1 ps1.mp4"), known, strict=False) if keep
+    )
     return frames, lambda *_: lens, Slerp(gyro_s, turns)(frames_s[known])
 
 

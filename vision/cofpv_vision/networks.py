@@ -23,7 +23,8 @@ WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3
 FACE_DETECTOR = "face_detection_full_range_sparse.tflite"
 FACE_LANDMARKS = "face_landmark.tflite"
 IRIS_LANDMARKS = "iris_landmark.tflite"
-FILES = (FACE_DETECTOR, FACE_LANDMARKS, IRIS_LANDMARKS)
+BODY_DETECTOR = "pose_detection.tflite"
+FILES = (FACE_DETECTOR, FACE_LANDMARKS, IRIS_LANDMARKS, BODY_DETECTOR)
 
 
 class Network:

@@ -1,57 +1,81 @@
-"""All the faces about one wearer, and the sharing of the detector's time among them."""
+"""All the faces about one wearer, and the sharing of the detectors' time among them."""
 
 import itertools
 import math
+from typing import TypeVar
 
 import numpy as np
 
 from cofpv_protocol.messages.measurements import TrackedFace
 from cofpv_vision.scene import patches
-from cofpv_vision.scene.motion import Footing
-from cofpv_vision.scene.sightings import ALONE_WIDTHS, CELLS, Sighting, inspect, search
+from cofpv_vision.scene.dismissals import Dismissals
+from cofpv_vision.scene.motion import Footing, OwnMotion
+from cofpv_vision.scene.sightings import (
+    CELL_WIDTHS,
+    CELLS,
+    Place,
+    Sighting,
+    has_features,
+    heads_about,
+    inspect,
+    same_place,
+    search,
+)
 from cofpv_vision.scene.sweep import Sweep
-from cofpv_vision.scene.track import BELIEVED, DOUBTED_MISSES, Track
-from cofpv_vision.scene.view import View, angle_between
+from cofpv_vision.scene.track import Track
+from cofpv_vision.scene.view import View
 
 MOST_TRACKS = 64
-SAME_PLACE_WIDTHS = 0.6  # two faces cannot both be seen this close together
 EDGE_WIDTHS = 0.35  # a face whose middle is nearer to the picture's edge is cut, and says nothing if it is not found
 LOST_RADIUS_RAD = math.radians(12)
-WIDEST_LOOK_RAD = math.radians(120)
 SMALLEST_FACE_PX = 14
+ALONE_WIDTHS = 7.0  # the side of a tile for one face
+EASY_SCORE = 0.75  # a face that scores this on average needs only one cell of a mosaic
+
+Seen = TypeVar("Seen", bound=Place)
 
 
 class Faces:
-    """A frame gets at most one look at known faces and one tile of the sweep, which bounds its time."""
+    """A frame gets at most one look at faces, and a second opinion or a tile of the sweep, which bounds its time."""
 
     def __init__(self) -> None:
         self.detected_s = 0.0  # when the detector last ran
         self._tracks: list[Track] = []
         self._sweep = Sweep()
+        self._dismissals = Dismissals()
         self._last_number = 0
 
-    def follow(self, view: View, footing: Footing, now_s: float, elapsed_s: float) -> tuple[TrackedFace, ...]:
+    def follow(self, view: View, motion: OwnMotion, now_s: float, elapsed_s: float) -> tuple[TrackedFace, ...]:
         self._carry(view, now_s, elapsed_s)
-        if footing in (Footing.LOST, Footing.RESTARTED):
+        if motion.footing in (Footing.LOST, Footing.RESTARTED):
             # A bearing may now point at somebody else, so only its patch can vouch for a track.
             held = [track for track in self._tracks if track.held]
-            if footing is Footing.LOST:
+            if motion.footing is Footing.LOST:
                 return self._report(view, held)
-            self._tracks, self._sweep = held, Sweep()
-        busy = any(track.in_view and track.urgency(now_s) >= 1 for track in self._tracks)
-        if tile := self._sweep.next_tile(view, now_s, busy):
+            self._tracks, self._sweep, self._dismissals = held, Sweep(), Dismissals()
+        if motion.sharp:
+            self._detect(view, now_s)
+        for track in [track for track in self._tracks if track.over(now_s)]:
+            self._tracks.remove(track)
+            if track.number is None:
+                self._dismissals.add(track, now_s)
+        return self._report(view, self._tracks)
+
+    def _detect(self, view: View, now_s: float) -> None:
+        shown = [track for track in self._tracks if track.in_view]
+        unsure = max(shown, key=lambda track: track.doubt(now_s), default=None)
+        if unsure and unsure.doubt(now_s) >= 1:
+            self._ask_second_opinion(view, unsure, now_s)
+        elif tile := self._sweep.next_tile(view, now_s, any(track.urgency(now_s) >= 1 for track in shown)):
             self.detected_s = now_s
             for sighting in search(view, *tile):
                 self._consider(view, sighting, now_s)
         waiting = sorted((track for track in self._tracks if track.in_view), key=lambda track: -track.urgency(now_s))
         if waiting and waiting[0].urgency(now_s) >= 1:
-            self.detected_s = now_s
-            if waiting[0].hard:
-                self._look_alone(view, waiting[0], now_s)
-            else:
-                self._look_together(view, [track for track in waiting if not track.hard][:CELLS], now_s)
-        self._tracks = [track for track in self._tracks if not track.over(now_s)]
-        return self._report(view, self._tracks)
+            self._look_at_faces(view, waiting[:CELLS], now_s)
+        for track in self._tracks:
+            if track.number is None and track.believable:
+                track.number = self._last_number = self._last_number + 1
 
     def _carry(self, view: View, now_s: float, elapsed_s: float) -> None:
         if not (tracks := self._tracks):
@@ -73,61 +97,69 @@ class Faces:
         """A sighting from the sweep is a face that is being followed, a lost one, or a new one."""
         if sighting.width_rad * view.lens.focal_px[0] < SMALLEST_FACE_PX:
             return
-        if any(_same_place(track, sighting) for track in self._tracks):
+        if there := next((track for track in self._tracks if same_place(track, sighting)), None):
+            if (there.trust.wavering or there.misses) and there.distance(sighting, now_s) < 1:
+                there.see_face(view, [sighting], now_s)
             return
         lost = [track for track in self._tracks if track.misses or not track.in_view]
         nearest = min(lost, key=lambda track: track.distance(sighting, now_s), default=None)
         if nearest and nearest.distance(sighting, now_s) < 1:
             nearest.move_to(view, sighting)
             return
+        if self._dismissals.cover(view, sighting, now_s):
+            return
         if len(self._tracks) >= MOST_TRACKS:
             self._tracks.remove(min(self._tracks, key=lambda track: track.confirmed_s))
         self._tracks.append(Track(view, sighting, now_s))
 
-    def _look_together(self, view: View, tracks: list[Track], now_s: float) -> None:
-        """A mosaic is cheap, but often misses a face in profile, so what it misses is not yet held against a track."""
-        # Looks are mirrored in turn, so that the detector's leaning to one side cancels.
-        answers = inspect(view, [(track.centre, track.width_rad, track.looks % 2 == 1) for track in tracks])
-        for track, sightings in zip(tracks, answers, strict=True):
-            track.hard = not self._confirm(view, track, sightings, now_s) or track.number is None
+    def _look_at_faces(self, view: View, tracks: list[Track], now_s: float) -> None:
+        """Spare cells give a second and a third look to faces that are hard to see, the hardest first."""
+        self.detected_s = now_s
+        tracks = sorted(tracks, key=lambda track: track.trust.score)
+        unsure = [track for track in tracks if track.trust.score < EASY_SCORE]
+        spares = [(track, extra) for extra in range(1, len(CELL_WIDTHS)) for track in unsure]
+        cells = [(track, *track.cell(extra)) for track, extra in [(track, 0) for track in tracks] + spares][:CELLS]
+        answers: dict[Track, list[Sighting]] = {track: [] for track in tracks}
+        for (track, *_), sightings in zip(cells, inspect(view, cells), strict=True):
+            if own := self._own(track, sightings, now_s):
+                answers[track].append(own)
+        for track, found in answers.items():
+            track.see_face(view, found, now_s)
 
-    def _look_alone(self, view: View, track: Track, now_s: float) -> None:
-        span_rad = min(ALONE_WIDTHS * track.width_rad, WIDEST_LOOK_RAD)
-        if not self._confirm(view, track, search(view, track.centre, span_rad), now_s):
-            track.miss(now_s)
-            if track.number is not None and track.misses == DOUBTED_MISSES:
-                self._sweep.hasten(track.centre, LOST_RADIUS_RAD)
+    def _ask_second_opinion(self, view: View, track: Track, now_s: float) -> None:
+        """A tile of its own shows a face that a mosaic's cell does not. Of the rest, the cheaper is asked first."""
+        self.detected_s, was_lost = now_s, track.lost
+        if track.misses:
+            tile = search(view, track.centre, ALONE_WIDTHS * track.width_rad)
+            if own := self._own(track, tile, now_s):
+                track.see_face(view, [own], now_s)
+        if not track.misses and has_features(view, track, track.looks % 2 == 0):
+            track.vouch(now_s)
+            return
+        track.see_head(view, self._own(track, heads_about(view, track, track.body_widths), now_s), now_s)
+        if track.number is not None and track.lost and not was_lost:
+            self._sweep.hasten(track.centre, LOST_RADIUS_RAD)
 
-    def _confirm(self, view: View, track: Track, sightings: list[Sighting], now_s: float) -> bool:
+    def _own(self, track: Track, sightings: list[Seen], now_s: float) -> Seen | None:
         own = [sighting for sighting in sightings if self._owner(sighting, now_s) is track]
-        if own:
-            track.confirm(view, min(own, key=lambda sighting: track.distance(sighting, now_s)), now_s)
-            if track.number is None and track.evidence >= BELIEVED:
-                track.number = self._last_number = self._last_number + 1
-        return bool(own)
+        return min(own, key=lambda sighting: track.distance(sighting, now_s), default=None)
 
-    def _owner(self, sighting: Sighting, now_s: float) -> Track | None:
+    def _owner(self, sighting: Place, now_s: float) -> Track | None:
         """The track that a sighting belongs to. One that is believed has the first claim."""
         near = [track for track in self._tracks if track.distance(sighting, now_s) < 1]
         return min(
-            near,
-            key=lambda track: (track.number is None, track.misses >= DOUBTED_MISSES, track.distance(sighting, now_s)),
-            default=None,
+            near, key=lambda track: (track.number is None, track.lost, track.distance(sighting, now_s)), default=None
         )
 
     def _report(self, view: View, tracks: list[Track]) -> tuple[TrackedFace, ...]:
         faces = []
         reported: list[Track] = []
-        for track in sorted(tracks, key=lambda track: -track.confirmed_s):
+        for track in sorted(tracks, key=lambda track: (track.misses, -track.width_rad)):
             if track.number is None or not track.believable:
                 continue
             x_px, y_px = view.chart(track.eyes)[:, 2].tolist()
-            if view.lens.sees(x_px, y_px) and not any(_same_place(other, track) for other in reported):
+            if view.lens.sees(x_px, y_px) and not any(same_place(other, track) for other in reported):
                 reported.append(track)
                 width_px = track.width_rad * view.lens.focal_px[0]
                 faces.append(TrackedFace(track.number, x_px, y_px, width_px, track.yaw_rad))
         return tuple(sorted(faces, key=lambda face: face.track))
-
-
-def _same_place(track: Track, other: Track | Sighting) -> bool:
-    return angle_between(track.centre, other.centre) < SAME_PLACE_WIDTHS * max(track.width_rad, other.width_rad)

@@ -107,7 +107,8 @@ class OwnMotion:
         return view
 
     @property
-    def _sharp(self) -> bool:
+    def sharp(self) -> bool:
+        """Whether the camera turns slowly enough for the picture not to be a blur."""
         return math.hypot(*self._spin) < BLURRING_RAD_PER_S
 
     def _turned(self, last: Glimpse, view: View, elapsed_s: float) -> View:
@@ -162,7 +163,7 @@ class OwnMotion:
         rows = self._landmarks.rows
         rows["bearing"][fit.rows[fit.matched]] = fit.bearings[fit.matched] @ homing.T
         rows["frame"][fit.rows[fit.matched]] = self._frame
-        rows["misses"][fit.rows] = np.where(fit.agreeing, 0, rows["misses"][fit.rows] + self._sharp)
+        rows["misses"][fit.rows] = np.where(fit.agreeing, 0, rows["misses"][fit.rows] + self.sharp)
         return np.asarray(homing @ fit.orientation)
 
     def _keep_landmarks(self, view: View, elapsed_s: float) -> None:
@@ -178,7 +179,7 @@ class OwnMotion:
         turned_rad = math.hypot(*rotation_vector(self._replenished_at.T @ view.orientation))
         period_s = HURRIED_REPLENISH_S if self._few_left else REPLENISH_S
         if self._unreplenished_s > period_s or turned_rad > REPLENISH_TURN_RAD:
-            if self._sharp:
+            if self.sharp:
                 self._measure_drift()
             self._replenish(view)
 
@@ -207,7 +208,7 @@ class OwnMotion:
     def _measure_drift(self) -> None:
         rows = self._landmarks.rows
         seen = np.flatnonzero((rows["frame"] == self._frame) & (rows["misses"] == 0))[:ELDERS]
-        drift, left_rad = fit_rotation(rows["bearing"][seen], rows["home"][seen], HOME_TOLERANCE_RAD)
+        drift, _ = fit_rotation(rows["bearing"][seen], rows["home"][seen], HOME_TOLERANCE_RAD)
         self._drift = rotation_vector(drift)
 
     def _replenish(self, view: View) -> None:

@@ -1,26 +1,51 @@
-"""The face detector pointed at parts of the view, and what its answers mean in the steadied room."""
+"""The detectors pointed at parts of the view, and what their answers mean in the steadied room."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from cofpv_calib.arrays import Array
+from cofpv_vision import body_detector
 from cofpv_vision.face_detector import SIDE_PX, Detection, detect_faces
-from cofpv_vision.scene.view import View, angle_between
+from cofpv_vision.networks import FACE_LANDMARKS, network
+from cofpv_vision.scene.view import View, angle_between, unit
 
-LEAST_SCORE = 0.35
+LEAST_SCORE = 0.3
+LEAST_BODY_SCORE = 0.6  # logos, clocks and hands score up to 0.56
 CELLS = 4  # one call of the detector looks at this many faces, in a mosaic of two by two
 CELL_PX = SIDE_PX // 2
-CELL_WIDTHS = 2.7  # a cell's side, in widths of its face
-ALONE_WIDTHS = 4.0  # a tile's, at which the detector is surest of one face
+# A cell's side, in widths of its face. The tightest places the eyes best, but the detector needs hair and shoulders
+# to see a face that is blurred, covered or in profile.
+CELL_WIDTHS = (2.7, 4.2, 6.0)
+BODY_WIDTHS = (4.5, 3.2, 6.5)  # the sides of the body detector's crop, tried in turn: tight ones keep neighbours out
+BODY_DROP = 0.12  # of that side, by which its middle is under the face
+FEATURES_WIDTHS = 1.5  # the side of the crop that the landmark network was trained on
+WIDEST_LOOK_RAD = math.radians(120)
+SAME_PLACE_WIDTHS = 0.6  # two faces cannot both be seen this close together
 DIM_GREY, MOST_GAIN = 100, 6.0  # the detector misses faces in a crop that is much darker on average
+FACE_CORE = 0.7  # of a face's width: the part that holds no background
 # These are fitted to the detector's answers for the five views of the Face Research Lab London Set.
 YAW_BY_NOSE = (1.55, 0.85)  # linear and cubic terms in the nose's offset from between the ears, in box sizes
 PROFILE_SHRINK = 0.165  # the box is this much smaller in profile
 EYES_LAG = 0.035  # box sizes a radian of yaw by which the detector's eyes trail behind the true ones
+
+
+class Place(Protocol):
+    @property
+    def centre(self) -> Array: ...
+
+    @property
+    def width_rad(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class HeadSighting:
+    centre: Array
+    width_rad: float  # of its face
 
 
 @dataclass(frozen=True)
@@ -30,22 +55,49 @@ class Sighting:
     eyes: Array
     width_rad: float
     yaw_rad: float
+    detail: float  # 1 for a face as large to the detector as in the tightest cell, and less for a smaller one
+
+
+def same_place(one: Place, other: Place) -> bool:
+    return angle_between(one.centre, other.centre) < SAME_PLACE_WIDTHS * max(one.width_rad, other.width_rad)
+
+
+def heads_about(view: View, place: Place, widths: float) -> list[HeadSighting]:
+    """The heads on shoulders in a crop so many `widths` of a face across."""
+    span_rad = min(widths * place.width_rad, WIDEST_LOOK_RAD)
+    middle = unit(place.centre + BODY_DROP * span_rad * view.orientation[:, 1])
+    crop, to_picture = view.crop(middle, span_rad, body_detector.SIDE_PX)
+    return [
+        HeadSighting(
+            view.bearings(np.array([to_picture @ (*head.centre, 1)]))[0],
+            head.face_width_px * span_rad / body_detector.SIDE_PX,
+        )
+        for head in body_detector.detect_heads(_brightened(crop), LEAST_BODY_SCORE)
+    ]
+
+
+def has_features(view: View, place: Place, mirrored: bool) -> bool:
+    """Whether the landmark network finds a face in this place. It misses hard ones, but is seldom taken in."""
+    crop, _ = view.crop(place.centre, min(FEATURES_WIDTHS * place.width_rad, WIDEST_LOOK_RAD), SIDE_PX, mirrored)
+    _, presence = network(FACE_LANDMARKS)(_brightened(crop, SIDE_PX / FEATURES_WIDTHS).astype(np.float32) / 255)
+    return bool(presence.item() > 0)
 
 
 def search(view: View, bearing: Array, span_rad: float) -> list[Sighting]:
     """The faces in one tile."""
-    tile, to_picture = view.crop(bearing, span_rad, SIDE_PX)
+    tile, to_picture = view.crop(bearing, min(span_rad, math.pi), SIDE_PX)
     return [_sighting(view, face, to_picture) for face in detect_faces(_brightened(tile), LEAST_SCORE)]
 
 
-def inspect(view: View, places: Sequence[tuple[Array, float, bool]]) -> list[list[Sighting]]:
-    """The faces about each of up to CELLS places, given as a bearing, a face's width and whether to mirror it."""
+def inspect(view: View, places: Sequence[tuple[Place, float, bool]]) -> list[list[Sighting]]:
+    """The faces about each of up to CELLS places, each with its cell's side and whether to mirror it."""
     mosaic = np.zeros((SIDE_PX, SIDE_PX, 3), np.uint8)
     maps = []
-    for cell, (bearing, width_rad, mirrored) in enumerate(places):
+    for cell, (place, widths, mirrored) in enumerate(places):
         top, left = cell // 2 * CELL_PX, cell % 2 * CELL_PX
-        crop, to_picture = view.crop(bearing, CELL_WIDTHS * width_rad, CELL_PX, mirrored)
-        mosaic[top : top + CELL_PX, left : left + CELL_PX] = _brightened(crop)
+        span_rad = min(widths * place.width_rad, WIDEST_LOOK_RAD)
+        crop, to_picture = view.crop(place.centre, span_rad, CELL_PX, mirrored)
+        mosaic[top : top + CELL_PX, left : left + CELL_PX] = _brightened(crop, CELL_PX / widths)
         maps.append(to_picture @ [[1, 0, -left], [0, 1, -top], [0, 0, 1]])
     found: list[list[Sighting]] = [[] for _ in places]
     for face in detect_faces(mosaic, LEAST_SCORE):
@@ -55,8 +107,10 @@ def inspect(view: View, places: Sequence[tuple[Array, float, bool]]) -> list[lis
     return found
 
 
-def _brightened(crop: Array) -> Array:
-    grey = max(cv2.mean(crop)[1], DIM_GREY / MOST_GAIN)
+def _brightened(crop: Array, face_px: float | None = None) -> Array:
+    """By the light on a face in its middle if there is one, so that a window behind it may burn out."""
+    rim = 0 if face_px is None else round((len(crop) - FACE_CORE * face_px) / 2)
+    grey = max(cv2.mean(crop[rim : len(crop) - rim, rim : len(crop) - rim])[1], DIM_GREY / MOST_GAIN)
     return crop if grey >= DIM_GREY else cv2.convertScaleAbs(crop, alpha=DIM_GREY / grey)
 
 
@@ -70,4 +124,5 @@ def _sighting(view: View, face: Detection, to_picture: Array) -> Sighting:
     half = np.array([face.size_px / 2, 0]) / (1 - PROFILE_SHRINK * min(abs(yaw_rad) / (math.pi / 2), 1) ** 2)
     points = np.array([centre, between_eyes, centre - half, centre + half])
     middle, eyes, left, right = view.bearings(points @ to_picture[:, :2].T + to_picture[:, 2])
-    return Sighting(face.score, middle, eyes, angle_between(left, right), yaw_rad)
+    detail = min(2 * float(half[0]) * CELL_WIDTHS[0] / CELL_PX, 1.0)
+    return Sighting(face.score, middle, eyes, angle_between(left, right), yaw_rad, detail)

@@ -10,13 +10,15 @@ from cofpv_vision.scene.view import View
 
 PROBES = 1500  # bearings, about 5° apart, that remember when they were last searched
 # A tile's side as a share of the picture's longer one, and the seconds in which the sweep should come round.
-# The detector needs a face of a fifteenth of the tile, so at 1080p these find faces from 75 px and from 30 px.
-SIZES = ((0.58, 1.5), (0.24, 4.0))
+# The detector notices a face of a twentieth of the tile, so at 1080p these find faces from 96, 56 and 29 px.
+SIZES = ((1.0, 1.0), (0.58, 2.0), (0.3, 4.0))
+SMALLEST_TILE_PX = 240  # a smaller one only finds faces too small to follow
 OVERLAP = 0.12  # of a tile's side, so that a face too small for the next size is whole in some tile
 EYE_LEVEL_RAD = math.radians(15)  # most faces are this near the horizon
 OFF_LEVEL_WEIGHT = 0.3
 NEVER_S = 1e4  # the age of what has not been searched yet
 PERIOD_S = 0.5  # between tiles, unless much of one is new
+EAGER_S, EAGER_PERIOD_S = 4.0, 0.1  # at first nobody has been found, and one search of a place may miss them
 PATIENCE_S = 0.15
 NEW_SHARE = 0.3
 
@@ -29,6 +31,7 @@ class Sweep:
         self._probes = np.column_stack([across * np.sin(turns), heights, across * np.cos(turns)])
         self._searched_s = np.full((len(SIZES), PROBES), -NEVER_S)
         self._due_s = -math.inf
+        self._began_s = math.inf
 
     def hasten(self, bearing: Array, radius_rad: float) -> None:
         """Have the surroundings of a lost face searched next."""
@@ -50,7 +53,9 @@ class Sweep:
         counts = np.maximum(covered.sum(axis=1), 1)
         tile = int(((lateness * covered).sum(axis=1) / counts).argmax())
         new = (ages_s[tile] >= NEVER_S)[covered[tile]].sum() > NEW_SHARE * counts[tile]
-        self._due_s = now_s + (-PATIENCE_S if new else PERIOD_S)
+        self._began_s = min(self._began_s, now_s)
+        period_s = EAGER_PERIOD_S if now_s < self._began_s + EAGER_S else PERIOD_S
+        self._due_s = now_s + (-PATIENCE_S if new else period_s)
         self._searched_s[sizes[tile], seen[covered[tile]]] = now_s
         bearing = view.bearings(centres[tile : tile + 1])[0]
         px_per_rad = math.sqrt(abs(np.linalg.det(view.chart(bearing)[:, :2])))
@@ -63,6 +68,8 @@ def _tiles(width_px: int, height_px: int) -> tuple[Array, Array, Array]:
     tiles = []
     for size, (share, _) in enumerate(SIZES):
         side = share * max(width_px, height_px)
+        if size and side < SMALLEST_TILE_PX:
+            break
         rows, columns = (_centres(length, side) for length in (height_px, width_px))
         tiles += [(x, y, side, size) for y in rows for x in columns]
     table = np.array(tiles)

@@ -1,4 +1,4 @@
-"""One face's track: a bearing in the steadied room, carried by flow and corrected by the detector."""
+"""One face's track: a bearing in the steadied room, carried by flow and corrected by the detectors."""
 
 import math
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from cofpv_calib.arrays import Array
 from cofpv_vision.scene import patches
-from cofpv_vision.scene.sightings import Sighting
+from cofpv_vision.scene.sightings import BODY_WIDTHS, CELL_WIDTHS, Place, Sighting
+from cofpv_vision.scene.trust import FAIR_SCORE, MISSED_SCORE, Trust
 from cofpv_vision.scene.view import View, angle_between, unit
 
 SCALES = 2
@@ -16,11 +17,12 @@ CHANGED_MATCH = 0.85  # under this the face has turned, and is worth a look
 BREAK_S = 0.25  # after a longer gap between frames, the patch may match another face just as well
 NAMING_S = 15.0  # of being in view, during which the engine wants more yaws
 NAMING_PERIOD_S, SETTLED_PERIOD_S, URGENT_PERIOD_S = 0.25, 0.55, 0.1
-# Each look adds its score less EVEN_SCORE to a track's evidence, and a miss takes MISS_COST.
-EVEN_SCORE, MISS_COST, BELIEVED, MOST_EVIDENCE = 0.5, 0.15, 0.3, 1.0
-MOST_TRIAL_LOOKS = 6
-DOUBTED_MISSES = 2  # in a row; after them a face is reported only while its patch holds
-HELD_S = 2.0  # and for no longer than this
+WAITING_PERIOD_S = 1.0  # between second opinions on a head whose face is not seen, while its patch holds
+HOPEFUL_SCORE = 0.42  # the least that is worth the cost of a second opinion
+MOST_TRIAL_LOOKS = 4
+YAW_DETAIL = 0.5  # a sighting with less says too little of where the face points
+HEAD_REACH_WIDTHS = 1.0  # the body detector places a head this well
+STRAY_WIDTHS = 0.75  # a patch that goes further from where the head was last well seen may be on a hand
 GONE_S = 4.0  # in view but not seen: less than it takes for one person to leave a seat and another to take it
 FORGOTTEN_S = 1800.0  # out of view
 WIDTH_GAIN = 0.15
@@ -36,9 +38,15 @@ class Track:
         self.number: int | None = None  # given once it is believed
         self.centre, self.eyes, self.width_rad = sighting.centre, sighting.eyes, sighting.width_rad
         self.yaw_rad: float | None = None  # from a look at this very frame
-        self.evidence = 0.0
+        self.first_score = sighting.score
+        self.trust = Trust(sighting.score)
         self.looks = self.misses = 0
-        self.hard = False  # a mosaic did not show it well, so its next look is a tile of its own
+        self._cell = 1  # of CELL_WIDTHS: the tightest from a fair look until a miss
+        self._failed_body_looks = 0
+        self._weight = 0.0  # of all its sightings
+        self._returning = False  # it has been out of view, and nothing yet says that it is still there
+        self._anchor = self.centre, self.eyes  # where the head was last well seen
+        self._strayed = False
         self.looked_s = self.confirmed_s = self._followed_s = now_s
         self.in_view = True
         self.held = True  # its patch has matched in every frame since it was cut
@@ -55,27 +63,48 @@ class Track:
         self.held = self.held and match >= CHANGED_MATCH and elapsed_s < BREAK_S
         counted_s = min(elapsed_s, SETTLED_PERIOD_S)
         self._watched_s += counted_s
-        self._missing_s += counted_s if self.misses else 0
+        self._missing_s += counted_s if self.misses or self.lost else 0
         if match < LEAST_MATCH:
-            self._velocity = self._velocity / 2
+            self._velocity, self.trust.unbroken = self._velocity / 2, False
             return
-        shift = found - self.centre
+        shift, self._returning = found - self.centre, False
         self._velocity = (self._velocity + shift / max(now_s - self._followed_s, elapsed_s)) / 2
         self.centre, self.eyes, self._followed_s = found, unit(self.eyes + shift), now_s
+        self._strayed = angle_between(found, self._anchor[0]) > STRAY_WIDTHS * self.width_rad
+        self.trust.unbroken &= not self._strayed
 
     def leave_view(self) -> None:
         self.in_view, self.held, self.match, self._velocity = False, False, 0.0, np.zeros(3)
+        self._returning = True
 
     def urgency(self, now_s: float) -> float:
-        """1 or more when the detector should look."""
-        if (self.number is None and not self.looks) or (self.hard and not self.misses):
-            return math.inf
+        """1 or more when the face detector should look."""
+        if self.number is None:
+            return (now_s - self.looked_s) / URGENT_PERIOD_S if self.looks else math.inf
         period_s = NAMING_PERIOD_S if self._watched_s < NAMING_S else SETTLED_PERIOD_S
-        if self.misses <= DOUBTED_MISSES and (self.misses or self.number is None or self.match < CHANGED_MATCH):
+        if self.trust.believed and (self.misses == 1 or self.match < CHANGED_MATCH):
             period_s = URGENT_PERIOD_S
         return (now_s - self.looked_s) / period_s
 
-    def distance(self, sighting: Sighting, now_s: float) -> float:
+    def doubt(self, now_s: float) -> float:
+        """1 or more when a second opinion is due: whether it has features, or else shoulders."""
+        trust = self.trust
+        if self.number is None:
+            hopeful = trust.score >= HOPEFUL_SCORE or (self.first_score >= FAIR_SCORE and not trust.denials)
+            return math.inf if hopeful and self.looks and self.looked_s > trust.asked_s else 0.0
+        if trust.wavering or self._strayed:
+            return (now_s - trust.asked_s) / (WAITING_PERIOD_S if trust.unbroken else SETTLED_PERIOD_S)
+        return trust.recheck(now_s)
+
+    def cell(self, extra: int) -> tuple[float, bool]:
+        """The side of a cell for the next look, and whether to mirror it, so that the detector's leaning cancels."""
+        return CELL_WIDTHS[(self._cell + extra) % len(CELL_WIDTHS)], (self.looks + extra) % 2 == 1
+
+    @property
+    def body_widths(self) -> float:
+        return BODY_WIDTHS[self._failed_body_looks % len(BODY_WIDTHS)]
+
+    def distance(self, sighting: Place, now_s: float) -> float:
         """How unlike this track a sighting is; over 1, it is somebody else."""
         reach = min(SWAY_WIDTHS + WALK_WIDTHS_PER_S * (now_s - self._followed_s), MOST_WIDTHS)
         apart = angle_between(self.centre, sighting.centre) / (reach * self.width_rad)
@@ -85,31 +114,72 @@ class Track:
         """Take the place, and no more, from a rough sighting."""
         self.centre, self.eyes = sighting.centre, sighting.eyes
         self._take_patch(view)
-        self.looked_s = -math.inf
+        self._anchor, self.looked_s = (self.centre, self.eyes), -math.inf
 
-    def confirm(self, view: View, sighting: Sighting, now_s: float) -> None:
-        self.looks += 1
-        self.evidence = min(self.evidence + sighting.score - EVEN_SCORE, MOST_EVIDENCE)
-        gain = max(EYES_GAIN, 1 / self.looks, min((1 - self.match) / (1 - CHANGED_MATCH), 1))
-        self.centre, self.eyes = sighting.centre, unit(self.eyes + gain * (sighting.eyes - self.eyes))
-        self.width_rad += max(WIDTH_GAIN, 1 / self.looks) * (sighting.width_rad - self.width_rad)
-        self.yaw_rad = sighting.yaw_rad
-        self.looked_s = self.confirmed_s = self._followed_s = now_s
-        self.misses, self._missing_s, self.hard = 0, 0.0, False
+    def see_face(self, view: View, sightings: list[Sighting], now_s: float) -> None:
+        """Take the answers of one look. A weak one does not lead a track on that has already strayed."""
+        self.looks, self.looked_s = self.looks + 1, now_s
+        best = max((sighting.score for sighting in sightings), default=MISSED_SCORE)
+        self.trust.look(best, now_s)
+        if not sightings or (best < FAIR_SCORE and self._strayed and self.trust.denials):
+            self.misses, self._cell = self.misses + 1, 1
+            return
+        self._move(max(sightings, key=lambda sighting: sighting.detail * min(sighting.score, FAIR_SCORE)))
+        self._followed_s, self.misses, self._returning = now_s, 0, False
         self._take_patch(view)
+        if best >= FAIR_SCORE:
+            self._cell = 0
+            self._settle(now_s)
 
-    def miss(self, now_s: float) -> None:
-        self.looks, self.misses, self.looked_s = self.looks + 1, self.misses + 1, now_s
-        self.evidence -= MISS_COST
+    def vouch(self, now_s: float) -> None:
+        self.trust.second_opinion(True, now_s)
+        self._settle(now_s)
+
+    def see_head(self, view: View, head: Place | None, now_s: float) -> None:
+        """Take the answer of a look at the shoulders. It is rough, so it moves only a track that is clearly off."""
+        off = head is not None and angle_between(head.centre, self.centre) > HEAD_REACH_WIDTHS * self.width_rad
+        if head is None or (off and self.number is None):
+            self.trust.second_opinion(False, now_s)
+            self._failed_body_looks += 1
+            if self._strayed and self.misses:
+                (self.centre, self.eyes), self.match, self._velocity = self._anchor, 0.0, np.zeros(3)
+            return
+        if off or self._strayed:
+            self.centre, self.eyes, self.match = head.centre, unit(self.eyes + head.centre - self.centre), 0.0
+        if self.match < CHANGED_MATCH:
+            self._take_patch(view)
+        self.vouch(now_s)
 
     @property
     def believable(self) -> bool:
-        return self.misses < DOUBTED_MISSES or (self.match >= LEAST_MATCH and self._missing_s < HELD_S)
+        return self.trust.believed and not self._returning and not (self._strayed and self.misses > 1)
+
+    @property
+    def lost(self) -> bool:
+        return not self.trust.believed
 
     def over(self, now_s: float) -> bool:
         if self.number is None:
-            return self.evidence < -MISS_COST / 2 or self.looks > MOST_TRIAL_LOOKS or now_s - self.looked_s > GONE_S
-        return self._missing_s > GONE_S or now_s - self.confirmed_s > FORGOTTEN_S
+            tried = self.looks > 0 and not self.doubt(now_s)
+            hopeless = max(self.trust.score, self.first_score) < FAIR_SCORE or self.looks >= MOST_TRIAL_LOOKS
+            return (tried and hopeless) or now_s - self.looked_s > GONE_S
+        mistaken = self.trust.mistaken and not self.misses
+        return mistaken or self._missing_s > GONE_S or now_s - self.confirmed_s > FORGOTTEN_S
+
+    def _settle(self, now_s: float) -> None:
+        """The head is well seen where the track is."""
+        self._anchor, self._strayed, self._returning = (self.centre, self.eyes), False, False
+        self.confirmed_s, self._missing_s = now_s, 0.0
+
+    def _move(self, sighting: Sighting) -> None:
+        """Weigh a sighting against the patch, by the detail of the one and the match of the other."""
+        weight = sighting.detail**2
+        self._weight += weight
+        changed = min((1 - self.match) / (1 - CHANGED_MATCH), 1)
+        gain = max(EYES_GAIN * weight, weight / self._weight, changed)
+        self.centre, self.eyes = sighting.centre, unit(self.eyes + gain * (sighting.eyes - self.eyes))
+        self.width_rad += max(WIDTH_GAIN * weight, weight / self._weight) * (sighting.width_rad - self.width_rad)
+        self.yaw_rad = sighting.yaw_rad if sighting.detail >= YAW_DETAIL else None
 
     def _take_patch(self, view: View) -> None:
         self.step_rad = max(PATCH_WIDTHS * self.width_rad / patches.SIDE, 1.5 / view.lens.focal_px[0])

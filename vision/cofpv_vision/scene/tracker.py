@@ -11,6 +11,8 @@ from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.measurements import Scene, SceneLens
 from cofpv_protocol.session import Session
+from cofpv_vision import body_detector
+from cofpv_vision.networks import FACE_LANDMARKS, network
 from cofpv_vision.picture import Picture
 from cofpv_vision.scene.faces import Faces
 from cofpv_vision.scene.motion import Footing, OwnMotion
@@ -61,15 +63,17 @@ class SceneTracker:
             elapsed_s = (time_ns - self._time_ns) / SECOND_NS
         self._time_ns, self._now_s = time_ns, self._now_s + elapsed_s
         view = self._motion.follow(picture, self._lens, elapsed_s)
-        faces = self._faces.follow(view, self._motion.footing, self._now_s, elapsed_s)
+        faces = self._faces.follow(view, self._motion, self._now_s, elapsed_s)
         tags = self._tags.follow(view, self._now_s, may_sweep=self._faces.detected_s < self._now_s)
         return Scene(quaternion(view.orientation), self._motion.footing is Footing.MEASURED, faces, tags)
 
 
 def warm_up() -> None:
-    """Load the network and the compiled code, so that no real frame waits for them. Faces need no other code."""
+    """Load the networks and the compiled code, so that no real frame waits for them. Faces need no other code."""
     blocks = np.random.default_rng(0).integers(0, 256, (18, 32, 3), np.uint8)
     picture = Picture.from_rgb(blocks.repeat(20, axis=0).repeat(20, axis=1))
     tracker = SceneTracker(partial(Lens.from_fov, "equidistant", 120))
     for frame in range(2):
         tracker.measure(picture, frame)
+    body_detector.detect_heads(np.zeros((body_detector.SIDE_PX, body_detector.SIDE_PX, 3), np.uint8), 0.5)
+    network(FACE_LANDMARKS)

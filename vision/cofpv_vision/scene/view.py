@@ -52,8 +52,11 @@ class View:
         return np.asarray((size / 2 - np.abs(pixels - (size - 1) / 2)).min(axis=-1) >= margin_px)
 
     def chart(self, bearing: Array) -> Array:
-        """The affine map to pixels from radians right of and below `bearing`, as someone upright would see them."""
-        return local_chart(self.lens.packed, self.orientation, bearing, self.down)
+        """The affine map to pixels from radians right of and below `bearing`, as the wearer would see them.
+
+        `down` is too rough for this: after a long look at the table it would tilt every face at the sides.
+        """
+        return local_chart(self.lens.packed, self.orientation, bearing, self.orientation[:, 1].copy())
 
     def crop(self, bearing: Array, span_rad: float, side_px: int, mirrored: bool = False) -> tuple[Array, Array]:
         """An upright RGB square about `bearing` without the lens's stretch, and its affine map to the picture."""

@@ -1,0 +1,48 @@
+"""Things that looked like a face and were not, so that a clock does not get a close look at every sweep."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from cofpv_vision.scene import patches
+from cofpv_vision.scene.sightings import Sighting, same_place
+from cofpv_vision.scene.track import Track
+from cofpv_vision.scene.trust import FAIR_SCORE
+from cofpv_vision.scene.view import View
+
+FIRST_REST_S, LONGEST_REST_S = 0.3, 30.0  # it doubles each time, as the first looks may only have been unlucky
+SURER = 0.1  # a sighting that scores this much more is something new
+SAME_MATCH = 0.9  # and so is one whose patch correlates less: a clock stays the same, and a head does not
+CAPACITY = 64
+
+
+@dataclass
+class _Dismissal:
+    track: Track
+    since_s: float
+    rest_s: float
+
+
+class Dismissals:
+    def __init__(self) -> None:
+        self._all: deque[_Dismissal] = deque(maxlen=CAPACITY)
+
+    def add(self, track: Track, now_s: float) -> None:
+        earlier = max((old.rest_s for old in self._all if same_place(old.track, track)), default=FIRST_REST_S / 2)
+        rest_s = min(2 * earlier, LONGEST_REST_S)
+        self._all.append(_Dismissal(track, now_s, rest_s))
+
+    def cover(self, view: View, sighting: Sighting, now_s: float) -> bool:
+        return any(
+            now_s < old.since_s + old.rest_s
+            and sighting.score < old.track.first_score + SURER
+            and same_place(old.track, sighting)
+            and (sighting.score < FAIR_SCORE or _unchanged(view, old.track))
+            for old in self._all
+        )
+
+
+def _unchanged(view: View, track: Track) -> bool:
+    _, matches = patches.find(view, track.patch[None], track.centre[None], np.array([track.step_rad]))
+    return bool(matches[0] >= SAME_MATCH)
