@@ -133,6 +133,17 @@ class Room:
     def settled(self, member: int) -> bool:
         return self.placed[member] and bool(self.state[member, SEATED_S] > SETTLED_S)
 
+    def keep_only_present(self, since_s: float) -> None:
+        """Forget the last place of whoever is no longer seen, and how anybody has moved since this time."""
+        now_s = self.state[: self._wearers, TURNED_S].max(initial=since_s)
+        for member, row in enumerate(self.state):
+            if row[SEEN_S] >= since_s and not self.fresh(member, now_s):
+                self.remove(member)
+            if not self.placed[member]:
+                row[PIVOT:EYES], row[SEEN_S:] = (0, 0, 0, *IDENTITY), 0
+            elif member < self._wearers:
+                row[SEAT:SEATED_S], row[SEATED_S] = row[PIVOT:ORIENTATION], LEVELLING_S
+
     def hold_still(self) -> list[int]:
         """Call once a second. Returns the wearers who have just left their seats."""
         seated_s = self.state[: self._wearers, SEATED_S].copy()

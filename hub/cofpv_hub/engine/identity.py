@@ -53,6 +53,11 @@ class Track:
     doubted_s: float = -math.inf
 
     @property
+    def placed(self) -> bool:
+        """False from the end of a pause until it is seen again."""
+        return self.seen_s > -math.inf
+
+    @property
     def displaced(self) -> bool:
         """Whether it, or the wearer who sees it, has gone to another place."""
         return angle_between(self.place, self.usual) > DISPLACED_RAD
@@ -74,8 +79,24 @@ class Identity:
             track = self.tracks[number] = Track(
                 np.zeros((self._wearers, 6)), np.zeros(self._wearers), time_s, place, place
             )
+        if not track.placed:
+            track.usual = place
         track.seen_s, track.place = time_s, place
         return track
+
+    def keep_only_latest(self, latest_s: float) -> None:
+        """Keep whose each track is, but not where or when it was seen before the latest frame, nor how it faced."""
+        self.tracks = {
+            number: track
+            for number, track in self.tracks.items()
+            if track.seen_s >= latest_s or track.person != NOBODY or track.pinned
+        }
+        for track in self.tracks.values():
+            if track.seen_s < latest_s:
+                track.seen_s, track.place = -math.inf, (0.0, 0.0, 0.0)
+            track.usual, track.sampled_s = track.place, -math.inf
+            track.doubted_s = latest_s if latest_s < track.doubted_s + DOUBT_S else -math.inf
+            track.moments[:, 1:3] = np.nan, 0
 
     def learn(self, track: Track, time_s: float, yaw_rad: float, own_yaws_rad: Array) -> None:
         """Set a face's apparent yaw beside every wearer's own; theirs is NaN where their camera is silent."""

@@ -76,6 +76,13 @@ class Scenes:
             self._suggest(view, time_s, points, expected)
         return Faces(self.cast.ids[wearer], faces)
 
+    def forget(self, since_s: float) -> None:
+        """A pause that began at this time ends: of who was where in it, only the present is left."""
+        for view in self.views:
+            view.keep_only_latest()
+        self.names.forget(since_s, {(v.wearer, v.key(number)) for v in self.views for number in v.identity.tracks})
+        self.room.keep_only_present(since_s)
+
     def hold_still(self) -> None:
         self._question(*self.room.hold_still())
 
@@ -112,7 +119,8 @@ class Scenes:
             self._forget(person)
         absent = [track for track in identity.tracks.values() if track.seen_s < time_s and _hidden(view, track)]
         if self.cast.setup.seating or self._face_to_face(time_s):
-            identity.suggest_seats(sorted(present + absent, key=lambda track: _azimuth_rad(view, track)))
+            placed = [track for track in present + absent if track.placed]
+            identity.suggest_seats(sorted(placed, key=lambda track: _azimuth_rad(view, track)))
         identity.assign(present, absent)
         for number in points:
             self.names.note(view.wearer, view.key(number), time_s, identity.tracks[number])
@@ -209,5 +217,7 @@ def _azimuth_rad(view: View, track: Track) -> float:
 def _hidden(view: View, track: Track) -> bool:
     """Whether a track's last place is outside the picture, so that its absence says nothing."""
     assert view.lens is not None
+    if not track.placed:
+        return True
     x_px, y_px = project(view.lens.packed, *rotate(inverse(view.orientation), track.place))
     return not (EDGE < x_px / view.lens.width_px < 1 - EDGE and EDGE < y_px / view.lens.height_px < 1 - EDGE)

@@ -118,8 +118,13 @@ class View:
             self.sightings.popleft()
 
     def keep_only_latest(self) -> None:
+        """Forget where anybody was before the latest frame."""
         self.head.keep_only_latest()
         self.sightings = deque(list(self.sightings)[-1:])
+        past = self.memory[:, 3] < self.head.newest_s
+        self.memory[past], self._corrections[past] = -np.inf, 0
+        self.misfit_s.clear()
+        self.identity.keep_only_latest(self.head.newest_s)
 
     def name(self, keys: Array) -> Array:
         """Who these tracks are now taken to be."""
