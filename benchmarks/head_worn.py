@@ -43,7 +43,8 @@ CLIPS = {
         **dict.fromkeys(("catania", "cmu", "iiith", "tokyo"), (EGO4D, "equidistant", 110)),
     },
     "held-out": {
-        **dict.fromkeys(("nus", "bristol", "losandes", "minnesota", "cmuafrica", "kaust"), (EGO4D, "equidistant", 110)),
+        "nus": (EGO4D, "pinhole", 95),
+        **dict.fromkeys(("bristol", "losandes", "minnesota", "cmuafrica", "kaust"), (EGO4D, "equidistant", 110)),
         "demo2": ("csts/figures/{}.mp4", "equidistant", 110),
         **dict.fromkeys(("9887ed14", "9da40fd4", "ae93ec25", "bdd04afa"), (TOBII, "pinhole", 95)),
     },

@@ -27,6 +27,7 @@ FEATURES_WIDTHS = 1.5  # the side of the crop that the landmark network was trai
 WIDEST_LOOK_RAD = math.radians(120)
 SAME_PLACE_WIDTHS = 0.6  # two faces cannot both be seen this close together
 DIM_GREY, MOST_GAIN = 100, 6.0  # the detector misses faces in a crop that is much darker on average
+LIT_SKIN = 160  # the red of a well-lit face's brighter parts, which hair and dark glasses are not
 FACE_CORE = 0.7  # of a face's width: the part that holds no background
 # These are fitted to the detector's answers for the five views of the Face Research Lab London Set.
 YAW_BY_NOSE = (1.55, 0.85)  # linear and cubic terms in the nose's offset from between the ears, in box sizes
@@ -109,9 +110,13 @@ def inspect(view: View, places: Sequence[tuple[Place, float, bool]]) -> list[lis
 
 def _brightened(crop: Array, face_px: float | None = None) -> Array:
     """By the light on a face in its middle if there is one, so that a window behind it may burn out."""
-    rim = 0 if face_px is None else round((len(crop) - FACE_CORE * face_px) / 2)
-    grey = max(cv2.mean(crop[rim : len(crop) - rim, rim : len(crop) - rim])[1], DIM_GREY / MOST_GAIN)
-    return crop if grey >= DIM_GREY else cv2.convertScaleAbs(crop, alpha=DIM_GREY / grey)
+    if face_px is None:
+        gain = DIM_GREY / max(cv2.mean(crop)[1], 1)
+    else:
+        rim = round((len(crop) - FACE_CORE * face_px) / 2)
+        mean, spread = cv2.meanStdDev(crop[rim:-rim, rim:-rim])
+        gain = LIT_SKIN / max(mean[0, 0] + spread[0, 0], 1)
+    return cv2.convertScaleAbs(crop, alpha=min(gain, MOST_GAIN)) if gain > 1 else crop
 
 
 def _sighting(view: View, face: Detection, to_picture: Array) -> Sighting:

@@ -4,13 +4,13 @@ import math
 
 SURE_SCORE = 0.87  # of the face detector. A shirt's logo can pass 0.8, so under this a second opinion is needed
 FAIR_SCORE = 0.55  # a hand seldom scores more
-EVEN_SCORE = 0.45  # as likely on a head as on what a lost track lands on
+EVEN_SCORE = 0.4  # as likely on a head as on what a lost track lands on
 MISSED_SCORE = 0.15
 SCORE_GAIN = 0.5  # of the running mean
 # Evidence is in rough nats.
 PER_SCORE = 4.0
 UNBROKEN_SHARE = 0.3  # of a poor look's cost, while the patch has stayed on what was last well seen
-VOUCHED, DENIED = 3.0, 1.0
+VOUCHED, DENIED = 3.0, 0.7
 LEAST, WAVERING, MOST = -1.5, 2.5, 4.0
 MOST_DENIALS = 6  # in a row, which outweigh a single second opinion in its favour
 FIRST_RECHECK_S, LONGEST_RECHECK_S = 0.55, 16.0  # between second opinions on a face that is seen, but never surely
