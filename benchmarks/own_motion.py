@@ -15,7 +15,7 @@ import argparse
 import re
 import struct
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, compress
 from pathlib import Path
 
 import av
@@ -72,9 +72,7 @@ def neon(folder):
     steps = Rotation.from_rotvec((rates[1:] + rates[:-1]) / 2 * np.diff(gyro_s)[:, None])
     turns = Rotation.concatenate(list(accumulate(steps, Rotation.__mul__, initial=Rotation.identity())))
     known = (gyro_s[0] <= frames_s) & (frames_s <= gyro_s[-1])
-    frames = (
-        frame for frame, keep in zip(pictures(folder / "Neon Scene Camera v1 ps1.mp4"), known, strict=False) if keep
-    )
+    frames = compress(pictures(folder / "Neon Scene Camera v1 ps1.mp4"), known)
     return frames, lambda *_: lens, Slerp(gyro_s, turns)(frames_s[known])
 
 

@@ -33,6 +33,7 @@ FACE_CORE = 0.7  # of a face's width: the part that holds no background
 YAW_BY_NOSE = (1.55, 0.85)  # linear and cubic terms in the nose's offset from between the ears, in box sizes
 PROFILE_SHRINK = 0.165  # the box is this much smaller in profile
 EYES_LAG = 0.035  # box sizes a radian of yaw by which the detector's eyes trail behind the true ones
+MOST_EYES_LAG = 0.09  # they trail further in a face that it sees in less detail
 
 
 class Place(Protocol):
@@ -123,11 +124,12 @@ def _sighting(view: View, face: Detection, to_picture: Array) -> Sighting:
     centre, left_eye, right_eye, nose, _, left_ear, right_ear = face.points
     nose_offset = float(nose[0] - (left_ear[0] + right_ear[0]) / 2) / face.size_px
     yaw_rad = YAW_BY_NOSE[0] * nose_offset + YAW_BY_NOSE[1] * nose_offset**3
-    between_eyes = (left_eye + right_eye) / 2 + (EYES_LAG * face.size_px * yaw_rad, 0)
+    half = np.array([face.size_px / 2, 0]) / (1 - PROFILE_SHRINK * min(abs(yaw_rad) / (math.pi / 2), 1) ** 2)
+    detail = min(2 * float(half[0]) * CELL_WIDTHS[0] / CELL_PX, 1.0)
+    lag = min(EYES_LAG / detail**2, MOST_EYES_LAG)
+    between_eyes = (left_eye + right_eye) / 2 + (lag * face.size_px * yaw_rad, 0)
     if to_picture[0, 0] * to_picture[1, 1] < to_picture[0, 1] * to_picture[1, 0]:
         yaw_rad = -yaw_rad
-    half = np.array([face.size_px / 2, 0]) / (1 - PROFILE_SHRINK * min(abs(yaw_rad) / (math.pi / 2), 1) ** 2)
     points = np.array([centre, between_eyes, centre - half, centre + half])
     middle, eyes, left, right = view.bearings(points @ to_picture[:, :2].T + to_picture[:, 2])
-    detail = min(2 * float(half[0]) * CELL_WIDTHS[0] / CELL_PX, 1.0)
     return Sighting(face.score, middle, eyes, angle_between(left, right), yaw_rad, detail)
