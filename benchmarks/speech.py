@@ -2,7 +2,7 @@
 
     python -m benchmarks.speech --voices VOICES [--coughs COUGHS] [RECORDING ...]
 
-VOICES has a folder of sound files for each of at least seven readers, which are mixed into conversations. COUGHS has
+VOICES has a folder of sound files for each of at least six readers, which are mixed into conversations. COUGHS has
 short sound files. A RECORDING is a folder with a sound file for each wearer, all starting together, and turns.rttm,
 whose speakers are those files' names.
 """

@@ -29,7 +29,7 @@ MIN_LIKENESS = 0.45
 # Headsets are loud in turns, and so unlike in loudness. Their onsets must then agree in most pieces that have talk.
 PIECE_S = 6
 LIVELY_RANGE = 2.0  # in nepers, from a piece's quiet tenth to its loud one
-MIN_PIECE_SCORE = 1.8  # in standard deviations; chance gives this in one piece of ten
+MIN_PIECE_SCORE = 2.0  # in standard deviations; chance gives this in one piece of fifteen
 MIN_PIECES, MIN_AGREEING_SHARE = 3, 0.75
 
 BLOCK_S = 20  # onsets are matched a block at a time, within which drift moves them by less than their width

@@ -49,7 +49,7 @@ class SpeechDetector:
         self.examples, self._new_examples = examples, 0
         self.voices_alike = False  # there was talk in several microphones, and nothing in it told the wearers apart
         self._microphones, self._spells = Microphones(self._wearers, step), Spells(self._wearers, step)
-        self._contrast = first_contrast(np.zeros(self._wearers))
+        self._contrast, self._established = first_contrast(np.zeros(self._wearers)), False
         self._evidence = np.zeros((self._wearers, self._wearers))
         self._talk = np.empty((0, self._wearers, CUES), np.float32)  # the next example's steps
         if len(examples.cues):
@@ -103,11 +103,14 @@ class SpeechDetector:
                 self._learn()
 
     def _learn(self) -> None:
-        (self._contrast, labels), self._new_examples = learn(self.examples.cues), 0
+        (contrast, labels), self._new_examples = learn(self.examples.cues), 0
+        # A slight contrast can sink under a long turn's own variation, and is no less there.
+        if contrast.learned or not self._established:
+            self._contrast, self._established = contrast, contrast.learned and len(labels) >= UNEXPLAINED_EXAMPLES
         compared = np.count_nonzero(np.isfinite(self.examples.cues[..., LEVEL_DB]).sum(1) > 1)
         self.voices_alike = bool(compared >= UNEXPLAINED_EXAMPLES) and not self._contrast.learned
-        if self._review and self._contrast.learned and len(labels) >= MOST_EXAMPLES:
-            self._review.contrasts.append((self._microphones.step, self._contrast))
+        if self._review and contrast.learned and len(labels) >= MOST_EXAMPLES:
+            self._review.contrasts.append((self._microphones.step, contrast))
         # The oldest examples of whoever has most make room, so that a monologue does not displace the other voices.
         later = np.triu(labels[:, None] == labels).sum(1)
         self.examples = self.examples.select(np.sort(np.argsort(later, kind="stable")[:MOST_EXAMPLES]))

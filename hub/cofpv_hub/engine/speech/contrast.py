@@ -21,6 +21,7 @@ FIRST_EXAMPLES = 3  # what those expectations are worth
 POOLED_EXAMPLES = 12  # what the spread of all pairs is worth to one pair
 
 PLAIN_CONTRAST = np.array([5.0, 0.9])  # a voice from outside the group seldom favours one microphone so much
+ECHO_FLUX_DB = 1.6  # a contrast that only echo makes: noise in one microphone makes less
 FAINT_SHARE = 0.4  # of the clearest wearer's contrast: a voice with less, and no plain one, is from outside
 CLEAR_SPREADS, CLEAR_EXAMPLES = 1.8, 6  # a slight contrast needs two voices that differ by this, each heard so often
 
@@ -29,8 +30,9 @@ OUTSIDER_COST = 0.5  # in nats an example: most talk is the wearers'
 FLUX_REWARD = 0.25  # in nats an example and rival, for each dB by which the flux's contrast is more than plain
 CHANGE_COST = 2.5  # in nats: a turn lasts a dozen examples
 BARRED_COST = 1e3  # of a label that cannot be
-OUTSIDER_SPREADS = 3.5  # with a smaller contrast, a voice from outside cannot be told from a wearer's
+OUTSIDER_SPREADS = 4.5  # with a smaller contrast, a voice from outside cannot be told from a wearer's
 RARE_SHARE = 0.04  # of the talk, that a quiet person has
+SHARE_WEIGHT = 0.4  # of the odds for who talks most; without it, that voice is split in two
 ROUNDS = 4
 MEDIAN_TO_SPREAD = 1.48
 USUAL_QUANTILE = 0.7
@@ -96,7 +98,9 @@ class _Fit:
         pairs, spread = self.expected[:, :-1], self.spread[:, :-1]
         spreads_apart = -(pairs + pairs.swapaxes(1, 2)) / np.maximum(spread, spread.swapaxes(1, 2))
         both_heard = np.minimum(self.counts, self.counts.T) >= CLEAR_EXAMPLES
-        plain = self.counts.max() >= FIRST_EXAMPLES and (self.contrast > PLAIN_CONTRAST).any()
+        # With one voice the level's contrast rests on the floors, and a noisy microphone would pass for a sensitive one.
+        louder = self.contrast[LEVEL_DB] > PLAIN_CONTRAST[LEVEL_DB] and (pairs[LEVEL_DB] * self.counts).sum() < 0
+        plain = self.counts.max() >= FIRST_EXAMPLES and (louder or self.contrast[FLUX_DB] > ECHO_FLUX_DB)
         return bool(plain or (np.hypot(*spreads_apart.clip(0))[both_heard] > CLEAR_SPREADS).any())
 
 
@@ -118,9 +122,10 @@ def _refine(cues: Array, may_speak: Array, first_offsets: Array, labels: Array) 
         spread = np.maximum(np.sqrt(pooled), LEAST_SPREAD)
         costs, before = _costs(cues, expected, spread), labels
         level_db = max(OUTSIDER_SPREADS * spread[LEVEL_DB], PLAIN_CONTRAST[LEVEL_DB])
-        if contrast[LEVEL_DB] < level_db and contrast[FLUX_DB] < FIRST_CONTRAST[FLUX_DB]:
+        if contrast[LEVEL_DB] < level_db and contrast[FLUX_DB] < ECHO_FLUX_DB:
             costs[:, -1] = BARRED_COST / 2
-        labels = _labels(costs, may_speak)
+        shares = (np.bincount(labels, minlength=wearers + 1) + POOLED_EXAMPLES) / len(labels)
+        labels = _labels(costs - SHARE_WEIGHT * np.log(shares), may_speak)
         if (labels == before).all():
             break
     spread = np.sqrt((squares + POOLED_EXAMPLES * pooled[:, None, None]) / (counts + POOLED_EXAMPLES))

@@ -27,7 +27,7 @@ VOICED = 0.105  # of `voicing`: breath seldom reaches it, and nearly every sylla
 MOSTLY_VOICED = 0.125  # the same, by power over a syllable: coughs, knocks and breathy laughs are loudest unvoiced
 SYLLABLE_DECAY = 0.92  # a step
 CHANGE_STEPS = 5
-SYLLABLE_DB = 3.0  # a change of power in CHANGE_STEPS, which stands in for voicing where a node sends only power
+SYLLABLE_DB, ONSET_DB = 3.0, 8.0  # changes of power in that time, which stand in for those two where a node sends no more
 
 # The cues of one microphone in one step. The first two are compared between microphones. All are NaN while it is dead.
 LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, SPOKEN, STRENGTH, CUES = range(8)
@@ -117,10 +117,13 @@ def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
     level_db, earlier_db = 10 * math.log10(own["smooth"]), own["levels_db"]
     own["change_db"] = abs(level_db - earlier_db[step % CHANGE_STEPS]) if own["heard"] > CHANGE_STEPS else 0
     earlier_db[step % CHANGE_STEPS] = level_db
-    voiced = own["change_db"] > SYLLABLE_DB if math.isnan(own["voicing"]) else own["voicing"] > VOICED
+    if math.isnan(own["voicing"]):
+        voiced, spoken = own["change_db"] > SYLLABLE_DB, own["change_db"] > ONSET_DB
+    else:
+        voiced, spoken = own["voicing"] > VOICED, own["syllable_voiced"] > MOSTLY_VOICED * own["syllable"]
     cues[LEVEL_DB] = 10 * math.log10(own["echo"] + max(floor, DEEPEST * own["loud"]))
     cues[FLOOR_DB] = 10 * math.log10(floor)
     cues[STRENGTH] = math.sqrt(voice / max(own["loud"], voice, floor))
     cues[AUDIBLE] = voice > max(ABOVE_FLOOR * floor, FAINTEST * own["peak"])
     cues[VOCAL] = cues[AUDIBLE] and voiced and voice > FRESH * own["echo"]
-    cues[SPOKEN] = cues[VOCAL] and not own["syllable_voiced"] < MOSTLY_VOICED * own["syllable"]
+    cues[SPOKEN] = cues[VOCAL] and spoken
