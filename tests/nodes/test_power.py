@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import fftconvolve, resample_poly
 
 from cofpv_nodes.power import PowerMeter
 from cofpv_nodes.sources import Sound
 from tests.nodes.recordings import tone
+from tests.voices import babble
 
 
 def measure(*sounds):
@@ -36,6 +38,31 @@ def test_how_the_sound_is_cut_changes_nothing(cuts):
     (times_ns, power), (whole_ns, whole) = measure(*pieces), measure(Sound(0, 22050, samples))
     assert times_ns == pytest.approx(whole_ns, abs=2)
     assert power == pytest.approx(whole, rel=1e-5)
+
+
+def measured(samples, rate_hz=16000, cut=10**9):
+    meter = PowerMeter()
+    pieces = (Sound(at * 10**9 // rate_hz, rate_hz, samples[at : at + cut]) for at in range(0, len(samples), cut))
+    bodies = [body for piece in pieces for _, body in meter.measure(piece)]
+    return np.array([(body.voicing, body.flux_db) for body in bodies]).swapaxes(0, 1).reshape(2, -1)
+
+
+def test_voicing_and_flux_depend_on_neither_gain_nor_sampling_rate_nor_how_the_sound_is_cut():
+    random = np.random.default_rng(0)
+    voice = babble(2, 130, random) / 20 + random.normal(0, 1e-3, 32000).astype(np.float32)
+    assert measured(voice / 100, cut=333) == pytest.approx(measured(voice), abs=1e-3)
+    assert measured(resample_poly(voice, 3, 1), 48000).mean(1) == pytest.approx(measured(voice).mean(1), rel=0.03)
+
+
+def test_a_voice_is_more_voiced_than_noise_and_its_echo_has_less_flux():
+    random = np.random.default_rng(0)
+    voice, noise = babble(3, 110, random), random.normal(size=48000).astype(np.float32)
+    echo = fftconvolve(voice, noise[:6000] * np.exp(-np.arange(6000) / 1000))[: len(voice)].astype(np.float32)
+    (voicing, flux_db), (_, echo_flux_db), (noise_voicing, _) = (
+        measured(sound / 100) for sound in (voice, echo, noise)
+    )
+    assert np.median(voicing) > 0.15 > 0.1 > np.quantile(noise_voicing, 0.99)
+    assert flux_db.mean() > echo_flux_db.mean() + 2
 
 
 def test_a_gap_stays_a_gap_and_time_never_steps_back():

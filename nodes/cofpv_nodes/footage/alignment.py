@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cofpv_nodes.footage.sound_match import Sketch, match
+from cofpv_nodes.footage.sound_match import Sketch, jump, match
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages.setup import MediaTiming
 from cofpv_protocol.session import Session
@@ -47,7 +47,7 @@ class Alignment:
         self._place_by_sound(sketches)
         for slot, recording in self._files.items():
             if recording in sketches and recording not in self._placed:
-                raise self._unmatched(slot)
+                raise self._unmatched(slot, sketches)
         for slot, recording in self._files.items():
             if recording not in self._placed:
                 self._assume(slot, SENSORS)
@@ -99,9 +99,16 @@ class Alignment:
             f'it by. If it did not, set {sensor}_offset_s for wearer "{wearer_id}".'
         )
 
-    def _unmatched(self, slot: Slot) -> CofpvError:
+    def _unmatched(self, slot: Slot, sketches: Mapping[Files, Sketch]) -> CofpvError:
         wearer_id, sensor = slot
         name, first = self._files[slot][0].name, next(iter(self._placed))[0].name
+        for anchor in self._placed:
+            if anchor in sketches and (found := jump(sketches[self._files[slot]], sketches[anchor])):
+                return CofpvError(
+                    f'{self._session.path.name}: wearer "{wearer_id}": {name} jumps by {found.length_s:.1f} s against '
+                    f"{anchor[0].name}, between about {found.from_s:.0f} s and {found.to_s:.0f} s of {name}. One of "
+                    "them lacks a stretch, or joins two takes. Analyse the parts before and after it as two sessions."
+                )
         return CofpvError(
             f'{self._session.path.name}: wearer "{wearer_id}": the sound of {name} matches neither {first} nor any '
             f"file aligned with it. If they are from one conversation, set {sensor}_offset_s to the session time at "

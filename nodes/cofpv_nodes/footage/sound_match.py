@@ -7,7 +7,7 @@ whenever the turn changes; in the waveforms each talker is a separate line, and 
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from math import ceil, floor
 
 import numpy as np
@@ -38,6 +38,7 @@ MIN_OVERLAP_S = 3
 MIN_BLOCK_SCORE = 5.0  # in standard deviations; chance gives up to about this, but not twice on one line
 MIN_SCORE = 10.0  # of the blocks that agree, taken together
 AGREEMENT_S = 0.03
+JUMP_S = 0.1  # a block that plainly lies further than this from the others' line, and not on it too, shows a jump
 
 WINDOW = 4096  # samples of waveform, about a second: a head moves little in that time
 MAX_WINDOWS = 96
@@ -71,6 +72,15 @@ class Match:
     error_s: float
 
 
+@dataclass(frozen=True)
+class Jump:
+    """One of two recordings of the same sound lacks a stretch of it, somewhere between these times of the first."""
+
+    from_s: float
+    to_s: float
+    length_s: float
+
+
 def sketch(sounds: Iterable[Sound], duration_s: float) -> Sketch | None:
     """None for digital silence."""
     steps = int(duration_s * ONSET_HZ) + 1
@@ -97,15 +107,21 @@ def sketch(sounds: Iterable[Sound], duration_s: float) -> Sketch | None:
 
 
 def match(this: Sketch, other: Sketch) -> Match | None:
-    """None unless the two hold the same sound."""
+    """None unless the two hold the same sound, on one line throughout."""
     rough = _match_onsets(this.onsets(), other.onsets())
-    if rough is None:
+    if not isinstance(rough, tuple):
         return None
     guess, score = rough
     found = _match_waves(this, other, guess) or (guess if score >= MIN_SCORE else None)
     if found and (likeness(this, other, found) >= MIN_LIKENESS or _agree_throughout(this, other, found)):
         return found
     return None
+
+
+def jump(this: Sketch, other: Sketch) -> Jump | None:
+    """Why two recordings of one conversation may not match."""
+    found = _match_onsets(this.onsets(), other.onsets())
+    return found if isinstance(found, Jump) else None
 
 
 def likeness(this: Sketch, other: Sketch, found: Match) -> float:
@@ -137,16 +153,46 @@ def _agree_throughout(this: Sketch, other: Sketch, found: Match) -> bool:
     return bool(np.mean(scores > MIN_PIECE_SCORE) >= MIN_AGREEING_SHARE)
 
 
-def _match_onsets(this: Floats, other: Floats) -> tuple[Match, float] | None:
+def _match_onsets(this: Floats, other: Floats) -> tuple[Match, float] | Jump | None:
     """The line through the most blocks' best places, and how far above chance those blocks are together."""
-    if len(this) > len(other):  # blocks of the shorter one are likelier to lie within the longer
-        found = _match_onsets(other, this)
-        if found is None:
-            return None
-        back, score = found
-        return Match(-back.start_s / back.rate, 1 / back.rate, back.error_s), score
-    if len(this) < MIN_OVERLAP_S * ONSET_HZ:
+    flipped = len(this) > len(other)  # blocks of the shorter one are likelier to lie within the longer
+    blocks = _place_blocks(other, this) if flipped else _place_blocks(this, other)
+    if not blocks:
         return None
+    times_s, offsets_s, scores = np.array([(block.time_s, block.offset_s, block.score) for block in blocks]).T
+    chosen = _most_agreeing(times_s, offsets_s, scores)
+    # A drift that moves the offset by no more than the onsets can tell is not taken for one.
+    slope = np.polyfit(times_s[chosen], offsets_s[chosen], 1)[0] if np.ptp(offsets_s[chosen]) > AGREEMENT_S else 0.0
+    start_s = float(np.mean((offsets_s - slope * times_s)[chosen]))
+    line_s = start_s + slope * times_s
+    astray = np.array([block.contradicts(offset_s) for block, offset_s in zip(blocks, line_s, strict=True)])
+    if astray.any():
+        rivals = np.flatnonzero(astray)[_most_agreeing(times_s[astray], offsets_s[astray], scores[astray])]
+        if np.linalg.norm(scores[rivals]) >= MIN_SCORE:
+            pair = list(min(product(np.flatnonzero(chosen), rivals), key=lambda pair: abs(pair[0] - pair[1])))
+            from_s, to_s = sorted((times_s + flipped * offsets_s)[pair])
+            return Jump(float(from_s), float(to_s), float(abs(offsets_s - line_s)[pair[1]]))
+    rate = 1 + float(slope)
+    line = Match(-start_s / rate, 1 / rate, AGREEMENT_S / 2) if flipped else Match(start_s, rate, AGREEMENT_S / 2)
+    return line, float(np.linalg.norm(scores[chosen]))
+
+
+@dataclass(frozen=True)
+class _Block:
+    time_s: float  # of its middle
+    offset_s: float  # at which it fits best
+    score: float
+    range_s: tuple[float, float]  # of the offsets at which all of it lies within the other recording
+    fitting_s: Floats  # all the offsets at which it fits better than chance
+
+    def contradicts(self, offset_s: float) -> bool:
+        inside = self.range_s[0] - BLOCK_S / 2 <= offset_s <= self.range_s[1] + BLOCK_S / 2
+        return inside and bool(np.abs(self.fitting_s - offset_s).min() > JUMP_S)
+
+
+def _place_blocks(this: Floats, other: Floats) -> list[_Block]:
+    if len(this) < MIN_OVERLAP_S * ONSET_HZ:
+        return []
     length = min(BLOCK_S * ONSET_HZ, len(this))
     size = 1 << (len(other) + length).bit_length()
     spectrum = np.fft.rfft(other - other.mean(), size)
@@ -154,27 +200,26 @@ def _match_onsets(this: Floats, other: Floats) -> tuple[Match, float] | None:
     energy = np.fft.irfft(np.fft.rfft((other - other.mean()) ** 2, size) * np.fft.rfft(np.ones(length), size).conj())
     lags = np.arange(MIN_OVERLAP_S * ONSET_HZ - length, len(other) - MIN_OVERLAP_S * ONSET_HZ + 1)
     spread = np.sqrt(np.maximum(energy[lags], 0.25 * energy.max()) + QUIETEST)
-    places = []
+    blocks = []
     for start in np.linspace(0, len(this) - length, min(MAX_BLOCKS, -(-len(this) // length))).astype(int):
         block = this[start : start + length]
         fit = np.fft.irfft(spectrum * np.fft.rfft(block - block.mean(), size).conj())[lags] / spread
-        if (score := fit.max() / (fit.std() + QUIETEST)) >= MIN_BLOCK_SCORE:
-            places.append(((start + length / 2) / ONSET_HZ, (lags[fit.argmax()] - start) / ONSET_HZ, score))
-    if not places:
-        return None
-    times_s, offsets_s, scores = np.array(places).T
+        scores, offsets_s = fit / (fit.std() + QUIETEST), (lags - start) / ONSET_HZ
+        if scores.max() >= MIN_BLOCK_SCORE:
+            range_s = -start / ONSET_HZ, (len(other) - length - start) / ONSET_HZ
+            middle_s, fitting_s = (start + length / 2) / ONSET_HZ, offsets_s[scores >= MIN_BLOCK_SCORE - 1]
+            blocks.append(_Block(middle_s, offsets_s[scores.argmax()], scores.max(), range_s, fitting_s))
+    return blocks
+
+
+def _most_agreeing(times_s: Floats, offsets_s: Floats, scores: Floats) -> NDArray[np.bool_]:
     lines = [(offset_s, 0.0) for offset_s in offsets_s]
-    for a, b in combinations(range(len(places)), 2):
+    for a, b in combinations(range(len(times_s)), 2):
         slope = (offsets_s[b] - offsets_s[a]) / (times_s[b] - times_s[a])
         if abs(slope) <= MAX_DRIFT:
             lines.append((offsets_s[a] - slope * times_s[a], slope))
     agreeing = (np.abs(offset_s + slope * times_s - offsets_s) <= AGREEMENT_S for offset_s, slope in lines)
-    chosen = max(agreeing, key=lambda chosen: float(scores[chosen] @ scores[chosen]))
-    times_s, offsets_s, scores = times_s[chosen], offsets_s[chosen], scores[chosen]
-    # A drift that moves the offset by no more than the onsets can tell is not taken for one.
-    slope = np.polyfit(times_s, offsets_s, 1)[0] if np.ptp(offsets_s) > AGREEMENT_S else 0.0
-    start_s = float(np.mean(offsets_s - slope * times_s))
-    return Match(start_s, 1 + float(slope), AGREEMENT_S / 2), float(np.linalg.norm(scores))
+    return np.asarray(max(agreeing, key=lambda chosen: float(scores[chosen] @ scores[chosen])))
 
 
 def _match_waves(this: Sketch, other: Sketch, guess: Match) -> Match | None:

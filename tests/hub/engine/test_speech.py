@@ -1,25 +1,38 @@
+import pickle
+from functools import cache
+
 import numpy as np
 import pytest
 
+from benchmarks.speech import detect, f_score, measure
+from benchmarks.speech_mixes import RATE_HZ, Mix, made_noises, record
+from cofpv_hub.engine.floor import Floor
 from cofpv_hub.engine.speech import SpeechDetector
 from cofpv_protocol.messages.measurements import AudioPower
+from tests.voices import babble
 
 TURNS = [(0, 1, 4), (1, 5, 8), (2, 9, 12), (0, 13, 17), (1, 15, 16)]  # who, from, to; the last is an overlap
 
 
-def detected(gains, leak=0.06, outsider=(), dead=()):
+def powers(gains=(1, 1, 1), leak=0.06, outsider=(), turns=TURNS):
+    """What a node of the first release sends."""
     rng = np.random.default_rng(1)
     times = np.arange(2200) / 100
     voices = np.zeros((3, len(times)))
-    for who, start, end in TURNS:
+    for who, start, end in turns:
         voices[who] += ((start <= times) & (times < end)) * (1.05 + np.sin(times * (22 + 3 * who)))
-    room = voices.sum(0) + sum(((start <= times) & (times < end)) * 1.0 for start, end in outsider)
-    power = np.array(gains)[:, None] * (voices * (1 - leak) + leak * room + 1e-4 * rng.gamma(20, 1 / 20, voices.shape))
-    detector, spells, since = SpeechDetector(3), [], {}
-    for step in range(4, len(times), 4):
+    room = voices.sum(0) + sum(
+        ((start <= times) & (times < end)) * (1.05 + np.sin(times * 19)) for start, end in outsider
+    )
+    return np.array(gains)[:, None] * (voices * (1 - leak) + leak * room + 1e-4 * rng.gamma(20, 1 / 20, voices.shape))
+
+
+def detected(power, dead=(), robot=(0, 0), detector=None, steps=(4, 2200)):
+    detector, spells, since = detector or SpeechDetector(3), [], {}
+    for step in range(*steps, 4):
         for wearer in {0, 1, 2} - set(dead):
             detector.hear(wearer, step / 100, AudioPower(tuple(power[wearer, step - 4 : step])))
-        for who, speaking, _, since_s in detector.advance(step / 100, robot_speaks=False):
+        for who, speaking, _, since_s in detector.advance(step / 100, robot[0] <= step / 100 < robot[1]):
             if speaking:
                 since[who] = since_s
             else:
@@ -29,12 +42,89 @@ def detected(gains, leak=0.06, outsider=(), dead=()):
 
 @pytest.mark.parametrize("gains", [(1, 1, 1), (0.1, 1.5, 0.3), (1e-4, 1e-5, 1e-4)], ids=["equal", "unequal", "faint"])
 def test_turns_and_an_overlap_are_found_whatever_the_microphones_gains(gains):
-    assert detected(gains) == pytest.approx(np.array(TURNS), abs=0.25)
+    assert detected(powers(gains)) == pytest.approx(np.array(TURNS), abs=0.25)
 
 
 def test_a_voice_from_outside_the_group_is_nobodys():
-    assert detected((1, 0.3, 1), outsider=[(18, 21)]) == pytest.approx(np.array(TURNS), abs=0.25)
+    assert detected(powers((1, 0.3, 1), outsider=[(18, 21)])) == pytest.approx(np.array(TURNS), abs=0.25)
+
+
+def test_a_robot_that_speaks_first_and_beside_one_wearer_is_nobody():
+    power = powers(outsider=[(1, 4)], turns=TURNS[1:])
+    power[0, 100:400] *= 2.5
+    assert detected(power, robot=(1, 4.1)) == pytest.approx(np.array(TURNS[1:]), abs=0.25)
 
 
 def test_a_dead_microphone_holds_nobody_up_and_its_wearers_voice_is_not_passed_on():
-    assert detected((1, 1, 1), dead=[2]) == pytest.approx(np.array([t for t in TURNS if t[0] != 2]), abs=0.25)
+    assert detected(powers(), dead=[2]) == pytest.approx(np.array([t for t in TURNS if t[0] != 2]), abs=0.25)
+
+
+def test_the_only_microphone_left_holds_its_wearers_voice_and_not_the_others():
+    assert detected(powers(), dead=[1, 2]) == pytest.approx(np.array([t for t in TURNS if t[0] == 0]), abs=0.25)
+
+
+def test_nothing_that_a_pause_covered_is_left_when_it_ends():
+    def after_a_pause(turns):
+        detector = SpeechDetector(3)
+        detected(powers(turns=[*TURNS[:2], *turns]), detector=detector, steps=(4, 1300))
+        detector.forget(8.5)
+        return detector
+
+    one, other = after_a_pause([(2, 9, 13)]), after_a_pause([(0, 8.6, 10), (1, 11, 13)])
+    assert pickle.dumps(one) == pickle.dumps(other)
+    assert len(one.examples.cues) > 15
+    assert detected(powers(), detector=one, steps=(1300, 2200)) == pytest.approx(np.array(TURNS[3:]), abs=0.3)
+
+
+@cache
+def heard(mix, seconds=40):
+    random = np.random.default_rng(7)
+    voices = [babble(12, pitch_hz, random) for pitch_hz in (100, 125, 160, 210)]
+    sounds, speaking = record(mix, voices, seconds, random, made_noises(random))
+    return [measure(sound) for sound in sounds], speaking[: mix.people]
+
+
+@pytest.mark.parametrize(
+    "mix",
+    [
+        pytest.param(Mix(3, gain="fast"), id="automatic gain"),
+        pytest.param(Mix(3, gain="mixed", gate=True), id="other gain laws and noise gates"),
+        pytest.param(Mix(2, apart_db=2), id="two voices 2 dB apart"),
+        pytest.param(Mix(4, apart_db=2), id="four voices 2 dB apart"),
+        pytest.param(Mix(2, gain="slow", outsider=True), id="an outside voice under automatic gain"),
+    ],
+)
+def test_speech_is_found_where_power_alone_misleads(mix):
+    streams, speaking = heard(mix)
+    reviewed, live = detect(streams, speaking.shape[1])
+    assert f_score(speaking, reviewed) > 0.9
+    assert f_score(speaking[:, 2000:], live[:, 2000:]) > 0.85
+
+
+@pytest.mark.parametrize("kind", range(3), ids=["breath", "knock", "cough"])
+def test_a_loud_noise_in_a_listeners_microphone_is_not_speech_and_interrupts_nobody(kind):
+    random = np.random.default_rng(3)
+    voice = np.pad(babble(10, 120, random), RATE_HZ)
+    sounds = np.array([voice, voice / 5]) + random.normal(0, 0.005, (2, len(voice)))
+    for second, (noise, _) in zip((3, 5, 7, 9), made_noises(random)[kind::4], strict=True):
+        sounds[1, second * RATE_HZ :][: len(noise)] += noise
+    reviewed, _ = detect([measure(sound.astype(np.float32) / 50) for sound in sounds], 1200)
+    assert reviewed[0, 120:1080].all()
+    assert reviewed[1].sum() < 30
+
+
+def test_one_track_for_everybody_is_nobodys_speech_and_is_said_to_be_indistinct():
+    floor = Floor(3, remember=True)
+    for number, sound in enumerate(heard(Mix(2, apart_db=2))[0][0], 1):
+        for wearer in range(3):
+            floor.detector.hear(wearer, number * 0.04, sound)
+        assert floor.advance(number * 0.04) == []
+    assert floor.indistinct == {0, 1, 2}
+    known = floor.in_hindsight()
+    assert (known.changes, Floor(3, known).indistinct) == ([], {0, 1, 2})
+
+
+def test_an_old_node_among_new_ones_is_heard():
+    streams, speaking = heard(Mix(3))
+    reviewed, _ = detect([[AudioPower(sound.power) for sound in streams[0]], *streams[1:]], speaking.shape[1])
+    assert min(f_score(*pair) for pair in zip(speaking, reviewed, strict=True)) > 0.9

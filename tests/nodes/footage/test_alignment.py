@@ -1,6 +1,7 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cofpv_nodes.footage.alignment import Alignment
@@ -78,3 +79,15 @@ def test_sound_that_matches_nothing_is_an_error_until_one_file_of_it_is_stated(t
     assert align(tmp_path, {}, {"face_offset_s": 20}, foreign=foreign)[0][3:] == pytest.approx(
         [20, 21.5, 20], abs=0.002
     )
+
+
+def test_a_file_that_lacks_a_stretch_is_refused_with_the_time_and_the_length(tmp_path):
+    sounds = list(conversation(90))
+    sounds[1] = np.delete(sounds[1], np.s_[60 * RATE_HZ : 64 * RATE_HZ])
+    session = write_session(tmp_path, A={}, B={})
+    files = {(w.id, sensor): (Path(w.scene),) for w in session.wearers for sensor in SENSORS}
+    sketches = [sketch([Sound(0, RATE_HZ, sound)], len(sound) / RATE_HZ) for sound in sounds]
+    with pytest.raises(
+        CofpvError, match=r"B_scene.mp4 jumps by 4.0 s against A_scene.mp4, between about \d+ s and 76 s"
+    ):
+        Alignment(session, files).timings(dict(zip(sorted(set(files.values())), sketches, strict=True)))

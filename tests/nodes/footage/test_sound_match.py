@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter1d
 
-from cofpv_nodes.footage.sound_match import likeness, match, sketch
+from cofpv_nodes.footage.sound_match import jump, likeness, match, sketch
 from cofpv_nodes.sources import Sound
 from tests.nodes.recordings import RATE_HZ, conversation, rerecorded, tone
 
@@ -92,6 +92,25 @@ def test_a_hum_that_two_conversations_share_does_not_join_them():
 def test_hum_and_noise_alone_match_nothing():
     one, other = (tone(300, 40, 0.1) + np.random.default_rng(seed).normal(0, 0.01, 40 * RATE_HZ) for seed in (0, 1))
     assert match(sketched(one), sketched(other)) is None
+
+
+@pytest.mark.parametrize(("at_s", "lost_s"), [(175, 5), (100, 0.3), (20, 2)])
+def test_a_recording_that_lacks_a_stretch_is_not_placed_and_the_jump_is_found(microphones, reference, at_s, lost_s):
+    other = sketched(np.delete(microphones[1], np.s_[at_s * RATE_HZ : round((at_s + lost_s) * RATE_HZ)]))
+    for pair in ((other, reference), (reference, other)):
+        found = jump(*pair)
+        assert match(*pair) is None
+        assert found.from_s < at_s < found.to_s < found.from_s + 50
+        assert found.length_s == pytest.approx(lost_s, abs=0.03)
+
+
+def test_a_passage_that_is_played_twice_is_no_jump(microphones):
+    twice = microphones[:2, : 100 * RATE_HZ].copy()
+    twice[0, 60 * RATE_HZ : 80 * RATE_HZ] = twice[1, 20 * RATE_HZ : 40 * RATE_HZ] = twice[
+        0, 20 * RATE_HZ : 40 * RATE_HZ
+    ]
+    twice[1, 60 * RATE_HZ : 80 * RATE_HZ] = microphones[1, 20 * RATE_HZ : 40 * RATE_HZ]
+    assert match(sketched(twice[1]), sketched(twice[0])).start_s == pytest.approx(0, abs=0.006)
 
 
 def test_silence_has_no_sketch():

@@ -20,6 +20,7 @@ from cofpv_protocol.messages.measurements import AudioPower
 __all__ = ["Change", "Examples", "SpeechDetector"]
 
 EXAMPLE_STEPS = 25
+FAINTEST_EXAMPLE = 0.1  # in amplitude, of loud talk: fainter sound shows the microphones' noise
 MOST_EXAMPLES = 240  # a minute of talk
 RELEARN_SHARE = 0.1  # of the examples are new
 UNEXPLAINED_EXAMPLES = 40  # after 10 s of talk with no contrast, the voices cannot be told apart
@@ -95,7 +96,7 @@ class SpeechDetector:
         example, strengths = self._talk.mean(0), np.fmax.reduce(self._talk[..., STRENGTH], 1)
         example[:, LEVEL_DB] = strengths @ self._talk[..., LEVEL_DB] / strengths.sum()
         self._talk = self._talk[:0].copy()
-        if (example[:, VOCAL] > VOCAL_SHARE).any() and strengths.mean() > 0.1:
+        if (example[:, VOCAL] > VOCAL_SHARE).any() and strengths.mean() > FAINTEST_EXAMPLE:
             times_s, known = np.append(self.examples.times_s, self._microphones.step * STEP_S), self.examples.cues
             self.examples = Examples(times_s, np.concatenate([known, example[None]]))
             self._new_examples += 1

@@ -20,7 +20,7 @@ FIRST_SPREAD, LEAST_SPREAD = np.array([3.0, 1.2]), np.array([0.6, 0.9])  # of a 
 FIRST_EXAMPLES = 3  # what those expectations are worth
 POOLED_EXAMPLES = 12  # what the spread of all pairs is worth to one pair
 
-PLAIN_CONTRAST = np.array([5.0, 0.9])  # a voice from outside the group seldom favours one microphone so much
+PLAIN_CONTRAST = np.array([5.0, 0.7])  # a voice from outside the group seldom favours one microphone so much
 ECHO_FLUX_DB = 1.6  # a contrast that only echo makes: noise in one microphone makes less
 FAINT_SHARE = 0.4  # of the clearest wearer's contrast: a voice with less, and no plain one, is from outside
 CLEAR_SPREADS, CLEAR_EXAMPLES = 1.8, 6  # a slight contrast needs two voices that differ by this, each heard so often
@@ -98,7 +98,7 @@ class _Fit:
         pairs, spread = self.expected[:, :-1], self.spread[:, :-1]
         spreads_apart = -(pairs + pairs.swapaxes(1, 2)) / np.maximum(spread, spread.swapaxes(1, 2))
         both_heard = np.minimum(self.counts, self.counts.T) >= CLEAR_EXAMPLES
-        # With one voice the level's contrast rests on the floors, and a noisy microphone would pass for a sensitive one.
+        # With one voice the level's contrast rests on the floors, and a noisy microphone passes for a sensitive one.
         louder = self.contrast[LEVEL_DB] > PLAIN_CONTRAST[LEVEL_DB] and (pairs[LEVEL_DB] * self.counts).sum() < 0
         plain = self.counts.max() >= FIRST_EXAMPLES and (louder or self.contrast[FLUX_DB] > ECHO_FLUX_DB)
         return bool(plain or (np.hypot(*spreads_apart.clip(0))[both_heard] > CLEAR_SPREADS).any())

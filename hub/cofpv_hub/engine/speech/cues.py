@@ -14,7 +14,7 @@ WAIT_S = 0.3  # for a slow microphone
 DEAD_POWER = 1e-13  # under any real microphone's noise: it is muted or gated, or the codec is warming up
 LIVING_STEPS = 8  # a microphone outlives this many missing steps: one goes whenever two clocks slide past each other
 
-SMOOTHING = 0.5  # a step
+SMOOTHING, FLUX_SMOOTHING = 0.5, 0.25  # a step
 FLOOR_BLOCK_STEPS, FLOOR_BLOCKS = 100, 20  # the floor is the least power in the last 20 s
 ECHO_DECAY = 0.82  # a step: slower than a meeting room's
 PEAK_DECAY = 0.98  # a step: 9 dB a second, which spans a phrase
@@ -26,18 +26,20 @@ FRESH = 0.3  # of the echo that a sound could have left: more is a new sound
 VOICED = 0.105  # of `voicing`: breath seldom reaches it, and nearly every syllable does
 MOSTLY_VOICED = 0.125  # the same, by power over a syllable: coughs, knocks and breathy laughs are loudest unvoiced
 SYLLABLE_DECAY = 0.92  # a step
-CHANGE_STEPS = 5
-SYLLABLE_DB, ONSET_DB = 3.0, 8.0  # changes of power in that time, which stand in for those two where a node sends no more
+# Where a node sends only power, these changes of it stand in for the two tests of voicing.
+CHANGE_STEPS, SYLLABLE_DB, ONSET_DB = 5, 3.0, 8.0
 
 # The cues of one microphone in one step. The first two are compared between microphones. All are NaN while it is dead.
+# AUDIBLE is a sound, VOCAL a fresh and voiced one, and SPOKEN one that may begin speech. STRENGTH is from 0 to 1.
 LEVEL_DB, FLUX_DB, FLOOR_DB, AUDIBLE, VOCAL, SPOKEN, STRENGTH, CUES = range(8)
 COMPARED = 2
 
 POWER, VOICING, FLUX, MEASURES = range(4)
 STATE = np.dtype(
     [
-        *((name, float) for name in ("smooth", "voicing", "flux_db", "change_db", "echo", "peak", "heard", "missed")),
-        *((name, float) for name in ("syllable", "syllable_voiced", "loud")),
+        *((steps, float) for steps in ("heard", "missed")),
+        *((power, float) for power in ("smooth", "echo", "peak", "loud", "syllable", "syllable_voiced")),
+        *((latest, float) for latest in ("voicing", "flux_db", "change_db")),
         ("floors", float, FLOOR_BLOCKS),
         ("levels_db", float, CHANGE_STEPS),
     ]
@@ -92,14 +94,20 @@ def _cues(ring: Array, state: Array, first: int, until: int) -> Array:
 
 
 @compiled
+def _eased(last: float, new: float, share: float) -> float:
+    return last + share * (new - last) if last > 0 else new
+
+
+@compiled
 def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
     floors, block = own["floors"], step // FLOOR_BLOCK_STEPS % FLOOR_BLOCKS
     if step % FLOOR_BLOCK_STEPS == 0:
         floors[block] = np.inf
     if measures[POWER] > DEAD_POWER:
         own["smooth"] += (SMOOTHING if own["heard"] else 1) * (measures[POWER] - own["smooth"])
-        own["heard"], own["missed"], own["flux_db"] = own["heard"] + 1, 0, measures[FLUX]
-        own["voicing"] = (own["voicing"] + measures[VOICING]) / 2 if own["voicing"] > 0 else measures[VOICING]
+        own["flux_db"] = _eased(own["flux_db"], measures[FLUX], FLUX_SMOOTHING)
+        own["heard"], own["missed"] = own["heard"] + 1, 0
+        own["voicing"] = _eased(own["voicing"], measures[VOICING], SMOOTHING)
         if not math.isnan(measures[VOICING]):
             own["syllable"] = SYLLABLE_DECAY * own["syllable"] + measures[POWER]
             own["syllable_voiced"] = SYLLABLE_DECAY * own["syllable_voiced"] + measures[POWER] * measures[VOICING]

@@ -4,17 +4,21 @@ import numpy as np
 
 from cofpv_calib.arrays import Array, compiled
 from cofpv_hub.engine.speech.contrast import Contrast
-from cofpv_hub.engine.speech.cues import AUDIBLE, COMPARED, LEVEL_DB
+from cofpv_hub.engine.speech.cues import AUDIBLE, COMPARED, LEVEL_DB, STRENGTH
 
 INDEPENDENT_STEPS = 12  # the cues tell something new about once a syllable. Nats below are for that long
 SURE_NATS = 4.0  # evidence stops here, so that it can turn quickly
 PLAIN_NATS = 25.0  # makes sure in two steps
+FULL_STRENGTH = 0.25  # fainter steps count for less: they show the microphones' noise, and their gates
+MOST_AGAINST_NATS = 2.0  # with hindsight
 FADING = 0.95  # a silent step
 
+MOST_SPREADS = 20.0, 4.0  # between two voices, in level and flux. The flux swings within a syllable as far as that
 OVERLAP_SPREADS, OVERLAP_SHARE = 1.0, 0.18  # a second voice shows this far, and this share of the way, from the first
 # Of their contrast, what a wearer must show: while no outsider was heard, while many were, and while a robot speaks.
 OUTSIDER_SHARES = 0.2, 0.5, 0.6
-OUTSIDER_NATS = 0.6  # against an outsider, before anything is heard
+OUTSIDER_NATS = 0.6  # against an outsider before anything is heard, or for one if a robot speaks
+MOST_OUTSIDER_NATS = 8.0  # for one: between a quiet overlap's syllables, the microphones are alike
 FIRM_APART_DB = 16.0  # between two voices: the levels then mean something, which under automatic gain they do not
 FIRM_DB = 4.0  # under a wearer's usual level, down to which a voice beside another's is theirs
 ALONE_DB = 8.0  # the same, in a microphone that has no other to be compared with
@@ -31,8 +35,8 @@ def onward(cues: Array, robot: Array, contrast: Contrast, start: Array, most_aga
 def from_both_sides(cues: Array, robot: Array, contrast: Contrast) -> Array:
     """A quiet syllable under a louder voice says little against a wearer who is heard before it and after it."""
     nothing = np.zeros((cues.shape[1], cues.shape[1]))
-    backward = onward(cues[::-1].copy(), robot[::-1].copy(), contrast, nothing, SURE_NATS)[::-1]
-    return np.asarray(onward(cues, robot, contrast, nothing, SURE_NATS) + backward)
+    backward = onward(cues[::-1].copy(), robot[::-1].copy(), contrast, nothing, MOST_AGAINST_NATS)[::-1]
+    return np.asarray(onward(cues, robot, contrast, nothing, MOST_AGAINST_NATS) + backward)
 
 
 @compiled
@@ -44,11 +48,14 @@ def _nats(cues: Array, robot: Array, shares: Array, expected: Array, spread: Arr
         heard, rivals, outside = cues[step], 0, 0.0
         for rival in range(wearers):
             if rival != wearer and not np.isnan(heard[wearer, LEVEL_DB] + heard[rival, LEVEL_DB]):
-                nats[step, wearer, rival] = _against_rival(heard, wearer, rival, expected, spread)
+                weight = min(max(heard[wearer, STRENGTH], heard[rival, STRENGTH]) / FULL_STRENGTH, 1)
+                nats[step, wearer, rival] = weight * _against_rival(heard, wearer, rival, expected, spread)
                 outside += _against_outsider(heard, wearer, rival, expected, spread, shares[step])
                 rivals += 1
         if rivals:
-            nats[step, wearer, wearer] = outside / rivals + (0 if robot[step] else OUTSIDER_NATS)
+            nats[step, wearer, wearer] = max(outside / rivals, -MOST_OUTSIDER_NATS) + (
+                -OUTSIDER_NATS if robot[step] else OUTSIDER_NATS
+            )
     return nats
 
 
@@ -58,7 +65,8 @@ def _against_rival(heard: Array, wearer: int, rival: int, expected: Array, sprea
     excess = squared = 0.0
     for cue in range(COMPARED):
         apart = max(-expected[cue, wearer, rival] - expected[cue, rival, wearer], 0)
-        weight = 2 * apart / (spread[cue, wearer, rival] ** 2 + spread[cue, rival, wearer] ** 2)
+        variance = (spread[cue, wearer, rival] ** 2 + spread[cue, rival, wearer] ** 2) / 2
+        weight = apart / max(variance, (apart / MOST_SPREADS[cue]) ** 2)
         excess += weight * (heard[wearer, cue] - heard[rival, cue] - expected[cue, rival, wearer])
         squared += weight * apart
     return excess - min(squared / 2, OVERLAP_SPREADS * squared**0.5 + OVERLAP_SHARE * squared)
