@@ -10,7 +10,7 @@ import sys
 import time
 
 KNOWN_SLEEP, UNKNOWN_SLEEP = signal.SIGUSR1, signal.SIGUSR2
-SLEEP_S = 2.3
+SLEEP_S = 1.2
 
 if __name__ == "__main__":
     true_monotonic_ns, true_wall_ns, true_clock_ns = time.monotonic_ns, time.time_ns, time.clock_gettime_ns

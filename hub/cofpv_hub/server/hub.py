@@ -47,6 +47,7 @@ RESTART_POINT_PERIOD_S = 3.0
 STALL_NS = 2 * SECOND_NS  # a loop that has stood for this long has lost its nodes' live data
 RETURN_NS = 4 * SECOND_NS  # after which they are back, and have said what they hold
 GATHER_S = 60.0  # at the end, the longest wait for more of what nodes still have to resend
+LONG_WAIT_ITEMS = 300  # so many take long enough for even the demo to say why it waits
 DISMISS_S = 0.5
 ROOM_S = 600.0  # at the end, the longest wait for the result folder to take the recording
 CARRYING_ON_SHOWN_S = 60.0
@@ -260,7 +261,8 @@ class Hub:
         before = math.inf
         while not gathered() and missing() < before:
             if before := missing():
-                log.info("waiting for %d frames and measurements that are missing; Ctrl-C gives up on them", before)
+                level = logging.WARNING if before > LONG_WAIT_ITEMS else logging.INFO
+                log.log(level, "waiting for %d missing frames and measurements; Ctrl-C gives up on them", before)
             self._serve(gathered, GATHER_S)
 
     def _stored(self) -> bool:
