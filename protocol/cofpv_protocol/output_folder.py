@@ -219,16 +219,16 @@ def drafted(path: Path, overwrite: bool, made_from: Path | None = None) -> Itera
     with writing_to(path):
         _check_place(path, overwrite)
         result = made_from.resolve() if made_from and made_from.resolve() in path.resolve().parents else None
-        read = (result / SUMMARY).stat() if result else None
+        read = _digest(result / SUMMARY) if result else ""
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as scratch:
             yield (draft := Path(scratch, path.name))
             _check_place(path, overwrite)
-            if not result or not read:
+            if not result:
                 draft.replace(path)
                 return
             with OutputFolder(result, BRIEF_LOCK_S):
-                if not is_at(result / SUMMARY, read):
+                if _digest(result / SUMMARY) != read:
                     raise CofpvError(f"the result in {made_from} was replaced meanwhile. Run this again.")
                 _list_written(result, _written(result) | {path.resolve().relative_to(result).as_posix(): ""})
                 draft.replace(path)

@@ -11,8 +11,17 @@ from cofpv_hub.engine import Engine
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import HUB, SECOND_NS, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower, Measurement, Scene, TrackedFace
-from cofpv_protocol.messages.results import Event, FaceInView, Faces
-from cofpv_protocol.messages.setup import ClockEstimate, MediaTiming, Setup, Snapshot, Tick, WearerSetup
+from cofpv_protocol.messages.results import Event, FaceInView, Faces, Pose, Poses
+from cofpv_protocol.messages.setup import (
+    ClockEstimate,
+    FixedCamera,
+    MediaTiming,
+    Setup,
+    Snapshot,
+    TargetSetup,
+    Tick,
+    WearerSetup,
+)
 from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_sim.measurements import measurements, robot_commands
 from cofpv_sim.scenario import Scenario
@@ -150,6 +159,17 @@ def test_a_track_that_passes_from_one_person_to_another_loses_their_part(tmp_pat
     redact(tmp_path / "all.mcap", tmp_path / "copy.mcap", ["C"])
     assert [len(scene.faces) for scene in bodies(tmp_path / "copy.mcap", Scene)] == [1] * 35 + [0] * 25
     assert b"Carla" not in (tmp_path / "copy.mcap").read_bytes()
+
+
+def test_before_fixed_cameras_a_removed_person_leaves_their_seat(tmp_path):
+    stamp, wearers = Stamper(HUB, "test"), tuple(WearerSetup(name, watched_by=FixedCamera()) for name in "ABC")
+    with RecordingWriter(tmp_path / "all.mcap") as writer:
+        writer.write(stamp(0, Setup(wearers, (TargetSetup("Removed"),))), "input")
+        for body in (Poses((Pose("C", (0.52, -0.01, 1.38), None),)), Event(1, "speech", 0, 1, "C")):
+            writer.write(stamp(0, body), "output")
+    redact(tmp_path / "all.mcap", tmp_path / "copy.mcap", ["C"])
+    seat = Recording(tmp_path / "copy.mcap").setup.targets[-1]
+    assert (seat.id, seat.kind, seat.position_m) == ("removed-2", "removed", (0.5, 0.0, 1.4))
 
 
 @pytest.mark.parametrize("run", [offline.analyze, offline.replay])

@@ -114,8 +114,8 @@ def test_time_runs_on_through_sleeps_and_a_wall_clock_that_is_set_back_and_the_f
         eventually(lambda noticed=noticed: hub.output().count("the hub slept") > noticed)
     hub.kill()
     hub.wait()
-    hub = lab.hub(wall_s=-3600)
-    all_live(client, "A")
+    hub, _ = lab.hub(wall_s=-3600), lab.node("B")
+    all_live(client)
     assert lab.client(topics=()).clock().to_local_ns(0) == pytest.approx(origin_ns, abs=0.1 * SECOND_NS)
 
     with pytest.raises(CofpvError, match="another cofpv command"):
@@ -126,11 +126,11 @@ def test_time_runs_on_through_sleeps_and_a_wall_clock_that_is_set_back_and_the_f
     end(hub)
     recording = lab.recording()
     assert max(longest_gaps_s(recording, "input", "late").values()) < 0.045
-    assert len({each.boot for each in recording.messages(kinds=[Eyes])}) == 1, node.output()
-    times_ns = [each.time_ns for each in with_hindsight(recording, []) if isinstance(each.body, Eyes)]
+    assert len({each.boot for each in recording.messages(kinds=[Eyes])}) == 2, node.output()
+    times_ns = [each.time_ns for each in with_hindsight(recording, []) if each.source == "A"]
     assert max(np.diff(times_ns)) < 0.1 * SECOND_NS
     assert read_summary(lab.out).duration_s > 2 * SLEEP_S
-    assert [loss for loss in recording.damage if "B's node never joined" in loss]
+    assert [loss for loss in recording.damage if "B's node joined late" in loss]
 
 
 def test_a_session_that_ends_with_no_place_for_its_folder_is_kept_elsewhere(lab):
@@ -146,7 +146,10 @@ def test_a_session_that_ends_with_no_place_for_its_folder_is_kept_elsewhere(lab)
     (rescued,) = lab.folder.glob("home/cofpv/rescued/*.mcap")
     assert str(rescued) in hub.output().splitlines()[-1]
     assert [each.time_ns for each in Recording(rescued).messages(kinds=[SetMarker])] == [marker_ns]
-    assert losses(Recording(rescued)) == []
+    assert [loss.split(",")[0] for loss in Recording(rescued).losses] == [
+        "A's node never joined",
+        "B's node never joined",
+    ]
 
 
 def test_a_dropped_link_makes_its_wearer_unknown_and_is_filled_afterwards(tmp_path):

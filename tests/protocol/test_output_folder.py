@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -120,7 +119,6 @@ def test_a_second_writer_is_refused_and_an_export_of_a_replaced_result_is_droppe
         write_result(out, "new")
     with pytest.raises(CofpvError, match="replaced meanwhile"), drafted(out / "scenes.mp4", False, out) as draft:
         draft.write_text("old")
-        os.link(out / "summary.json", out.parent / "keeps its number in use")
         write_result(out, "new")
     assert files(out) == dict.fromkeys(RESULT, "new")
 
