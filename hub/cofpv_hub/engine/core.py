@@ -205,8 +205,8 @@ class Engine:
     def _forget(self, since_s: float) -> None:
         """A pause ends, and a snapshot goes into the recording: keep what was learned, but not who did what."""
         self._floor.forget(since_s)
-        for view, calibration in zip(self._scenes.views, self._calibrations, strict=True):
-            view.keep_only_latest()
+        self._scenes.forget(since_s)
+        for calibration in self._calibrations:
             calibration.forget(since_s)
 
     def _obey(self, time_ns: int, command: commands.Command) -> None:
