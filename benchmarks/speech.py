@@ -38,7 +38,7 @@ MIXES = {
     "The same talker, with automatic gain": Mix(3, outsider=True, gain="fast"),
 }
 SECONDS, WARM_UP_STEPS = 90, 3000
-SEEDS = (1001, 1002, 1003)  # the detector's constants were chosen on others
+SEEDS = (2001, 2002, 2003)  # the detector's constants were chosen on others
 
 
 def read(path):

@@ -76,6 +76,22 @@ def test_nothing_that_a_pause_covered_is_left_when_it_ends():
     assert detected(powers(), detector=one, steps=(1300, 2200)) == pytest.approx(np.array(TURNS[3:]), abs=0.3)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wearers", [1, 2, 12])
+def test_any_numbers_at_any_times_give_spells_that_start_and_end_in_turn(wearers):
+    random, floor = np.random.default_rng(wearers), Floor(wearers, remember=True)
+    numbers, odds = [0, -1, 1e-30, 1e-6, 1e-3, 0.3, 9e11], [0.03, 0.02, 0.02, 0.43, 0.3, 0.18, 0.02]
+    for now_s in np.arange(1, 300) * 0.04:
+        for wearer in np.flatnonzero(random.random(wearers) < 0.93):
+            fields = random.choice(numbers, (random.choice([1, 2, 3, 3, 3]), random.choice([0, 4, 4, 4, 7])), p=odds)
+            floor.detector.hear(wearer, random.normal(now_s, 0.01), AudioPower(*map(tuple, fields)))
+        assert all(floor.change(who, speaking, since_s) for who, speaking, _, since_s in floor.advance(now_s))
+    changes = floor.in_hindsight().changes
+    for wearer in range(wearers):
+        states = [speaking for who, speaking, _, _ in changes if who == wearer]
+        assert states == [True, False] * (len(states) // 2)
+
+
 @cache
 def heard(mix, seconds=40):
     random = np.random.default_rng(7)

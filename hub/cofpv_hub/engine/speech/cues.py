@@ -104,7 +104,7 @@ def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
     if step % FLOOR_BLOCK_STEPS == 0:
         floors[block] = np.inf
     if measures[POWER] > DEAD_POWER:
-        own["smooth"] += (SMOOTHING if own["heard"] else 1) * (measures[POWER] - own["smooth"])
+        own["smooth"] = _eased(own["smooth"] if own["heard"] else 0.0, measures[POWER], SMOOTHING)
         own["flux_db"] = _eased(own["flux_db"], measures[FLUX], FLUX_SMOOTHING)
         own["heard"], own["missed"] = own["heard"] + 1, 0
         own["voicing"] = _eased(own["voicing"], measures[VOICING], SMOOTHING)

@@ -7,14 +7,14 @@ from cofpv_hub.engine.speech.contrast import Contrast
 from cofpv_hub.engine.speech.cues import AUDIBLE, COMPARED, LEVEL_DB, STRENGTH
 
 INDEPENDENT_STEPS = 12  # the cues tell something new about once a syllable. Nats below are for that long
-SURE_NATS = 4.0  # evidence stops here, so that it can turn quickly
+SURE_NATS = 3.0  # evidence stops here, so that it can turn quickly
 PLAIN_NATS = 25.0  # makes sure in two steps
 FULL_STRENGTH = 0.25  # fainter steps count for less: they show the microphones' noise, and their gates
-MOST_AGAINST_NATS = 2.0  # with hindsight
+MOST_AGAINST_NATS = 1.6  # that a step can say against a wearer, with hindsight
 FADING = 0.95  # a silent step
 
 MOST_SPREADS = 20.0, 4.0  # between two voices, in level and flux. The flux swings within a syllable as far as that
-OVERLAP_SPREADS, OVERLAP_SHARE = 1.0, 0.18  # a second voice shows this far, and this share of the way, from the first
+OVERLAP_SPREADS, OVERLAP_SHARE = 1.4, 0.18  # a second voice shows this far, and this share of the way, from the first
 # Of their contrast, what a wearer must show: while no outsider was heard, while many were, and while a robot speaks.
 OUTSIDER_SHARES = 0.2, 0.5, 0.6
 OUTSIDER_NATS = 0.6  # against an outsider before anything is heard, or for one if a robot speaks

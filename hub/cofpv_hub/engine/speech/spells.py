@@ -8,10 +8,10 @@ from cofpv_hub.engine.speech.cues import AUDIBLE, SPOKEN, STEP_S, VOCAL
 START_NATS = 0.6  # to start a spell; any evidence at all keeps it going
 ONSET_STEPS = 2  # of voicing
 LEAD_STEPS = 2  # a sound shows in the cues this late
-UNVOICED_STEPS = 60  # sound counts for this long before and after voicing
-HOLD_STEPS = 16  # bridges stops and the gaps between words
+PRELUDE_STEPS, UNVOICED_STEPS = 50, 90  # sound counts for this long before voicing, and after it
+HOLD_STEPS = 14  # bridges stops and the gaps between words
 TURN_STEPS = 100  # who has spoken this long holds the floor, and keeps it through a longer breath
-BREATH_STEPS = 26
+BREATH_STEPS = 21
 
 # A wearer's state: for how many steps something has been so, and at which step it last was.
 VOCAL_RUN, SOUND_RUN, SPEAKING_RUN, VOCAL_STEP, SOUND_STEP, EDGE_STEP, COLUMNS = range(7)
@@ -27,7 +27,7 @@ class Spells:
         self._state[:, [VOCAL_STEP, SOUND_STEP, EDGE_STEP]] = step - UNVOICED_STEPS, step - UNVOICED_STEPS, step
 
     def follow(self, first: int, cues: Array, evidence: Array) -> list[Change]:
-        changes = _follow(first, cues, evidence.min(2), self._state)
+        changes = _follow(first, cues, evidence.min(2, initial=np.inf), self._state)
         return [(who, bool(on), step * STEP_S, since * STEP_S) for who, on, step, since in changes.tolist()]
 
 
@@ -47,7 +47,7 @@ def _follow(first: int, cues: Array, evidence: Array, state: Array) -> Array:
             holds_floor = own[SPEAKING_RUN] > TURN_STEPS and own[SOUND_STEP] >= state[:, VOCAL_STEP].max()
             speaking = step - own[SOUND_STEP] < (BREATH_STEPS if holds_floor else HOLD_STEPS)
             if speaking != bool(own[SPEAKING_RUN]):
-                edge = step - LEAD_STEPS - min(own[SOUND_RUN], UNVOICED_STEPS) if speaking else own[SOUND_STEP]
+                edge = step - LEAD_STEPS - min(own[SOUND_RUN], PRELUDE_STEPS) if speaking else own[SOUND_STEP]
                 changes[count, 0], changes[count, 1], changes[count, 2] = wearer, speaking, step + 1
                 changes[count, 3] = own[EDGE_STEP] = max(edge, own[EDGE_STEP] + 1)
                 count += 1
