@@ -31,10 +31,12 @@ GAIN, OFFSET, MOUNT, SLIP_GAIN, BEND, ARCH, BEND_AT, HABIT, TERMS = 0, 2, 4, 7, 
 SHARED_GAIN = 0.1  # irises and eyeballs differ in size
 OWN_GAIN = (0.04, 0.07)  # the lids make the vertical one less certain
 BEND_SPREAD = 0.1  # as a share of the slope
+USUAL_BEND = -0.06  # the eyes' corners go a little way with a small look up or down, and no further with a large one
 ARCH_SPREAD = 0.06  # times the squared sideways sine: 1.4° at 40°
 EYEBALL_CENTRE = (0.03, 0.04)  # in eyeball radii; two eyes cancel most of the sideways error
 MOUNT_RAD = (math.radians(14), math.radians(8), math.radians(3))  # between the cameras: pitch, yaw, roll
-SLIP_GAIN_PER_M = 4.0  # the eyeball's depth under the skin is known to about 4 mm, on a lever of 10 cm
+# The tracker takes a move of the face for the helmet's slip. Were it the boom that sagged, that is wrong by 7 a metre.
+SLIP_GAIN_PER_M = 6.0
 FIRST_SCATTER_RAD = math.radians(1.0)
 RESTART_OFFSET = math.radians(3)  # how well a restarted tracker finds its zero again
 
@@ -65,7 +67,9 @@ class EyeMap:
         spread += [BEND_SPREAD, ARCH_SPREAD] if spherical else [fixed, fixed]
         covariance = np.diag(np.square([*spread, *[fixed] * (TERMS - BEND_AT)]))
         covariance[:OFFSET, :OFFSET] += SHARED_GAIN**2 if spherical else 1.0
-        return cls(np.r_[1.0, 1.0, np.zeros(TERMS - 2)], covariance, np.full(2, FIRST_SCATTER_RAD), spherical)
+        terms = np.zeros(TERMS)
+        terms[GAIN:OFFSET], terms[BEND] = 1.0, USUAL_BEND * spherical
+        return cls(terms, covariance, np.full(2, FIRST_SCATTER_RAD), spherical)
 
     def loosened(self, part: int, spread: float) -> "EyeMap":
         """The same map, with both terms of one part less certain."""

@@ -50,6 +50,7 @@ LOOK = np.dtype(
 # The columns of a frame of the face camera.
 TIME, EYE, NOISE, SLIP, FRAME_COLUMNS = 0, 1, 3, 4, 6
 
+SLOW_SHARE = 0.5  # of a frame's variance: glints, shadows and lids err alike throughout a fixation
 VISIT_RAD = math.radians(3.5)  # successive looks this close are one visit to one thing
 VISIT_GAP_S = 2.0
 FIELD_SR = math.radians(90) * math.radians(50)  # where looks fall when nothing is known
@@ -73,7 +74,7 @@ def describe(
     halves = _halves(heads, middle)
     record["time_s"] = frames[:, TIME].mean()
     record["span_s"][0], record["span_s"][1] = frames[0, TIME], frames[-1, TIME]
-    record["noise"] = frames[:, NOISE].mean() / math.sqrt(count)
+    record["noise"] = frames[:, NOISE].mean() * math.sqrt(SLOW_SHARE + (1 - SLOW_SHARE) / count)
     for axis in range(2):
         record["eye"][axis] = frames[:, EYE + axis].mean()
         record["eye_swing"][axis] = (frames[:, EYE + axis] * halves).sum()

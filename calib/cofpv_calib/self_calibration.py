@@ -8,7 +8,7 @@ import numpy as np
 
 from cofpv_calib.arrays import Array
 from cofpv_calib.evidence import Evidence
-from cofpv_calib.eye_map import HABIT, EyeMap
+from cofpv_calib.eye_map import HABIT, OFFSET, EyeMap
 from cofpv_calib.looks import NOBODY
 from cofpv_calib.ransac import DISTINCT_RAD, rough_maps
 from cofpv_calib.refinement import Fit, refine
@@ -27,6 +27,8 @@ CHANCE_NATS, CHANCE_SCATTER_RAD = 0.45, math.radians(2)  # a visit, at this scat
 OVERTHROW = 2.0  # times the present map's support; half a minute of looking beside the speaker earns less
 TRIAL_LOOKS = 30  # a map that rests on its prior is not given up for want of support from fewer
 HABIT_SPREAD_M = 0.15
+# People's favourite point on a face lies anywhere from the eyes to the mouth. Speech cannot tell that from an offset.
+UNSEEN_HABIT_M = 0.025
 NARROW_RAD = math.radians(4)  # standard deviation of the looks' bearings, under which the gain rests on its prior
 
 
@@ -103,7 +105,7 @@ def _on_expected(evidence: Evidence, fit: Fit) -> Array:
 
 
 def _chance(evidence: Evidence, fit: Fit) -> float:
-    visits = evidence.weights @ fit.shares.sum(1)
+    visits = evidence.weights @ (fit.shares.sum(1) * ~_labelled(evidence))
     return float(CHANCE_NATS * visits * (fit.map.scatter_rad.mean() / CHANCE_SCATTER_RAD) ** 2)
 
 
@@ -120,7 +122,12 @@ def _differ(evidence: Evidence, fit: Fit, other: Fit) -> bool:
 
 def _trusted(evidence: Evidence, fit: Fit) -> Verdict:
     on_face = fit.shares > 0.5
-    verdict = Verdict(fit.map, 1.0, "", int(on_face.sum()))
+    eye_map = fit.map
+    if on_face.any() and not _labelled(evidence).any():
+        covariance = eye_map.covariance.copy()
+        covariance[OFFSET + 1, OFFSET + 1] += np.mean(UNSEEN_HABIT_M / evidence.looks["distance_m"][on_face]) ** 2
+        eye_map = replace(eye_map, covariance=covariance)
+    verdict = Verdict(eye_map, 1.0, "", int(on_face.sum()))
     sideways = evidence.looks["ray"][on_face][:, 0]
     if len(sideways) and sideways.std() < NARROW_RAD:
         return replace(verdict, missing=f"needs a speaker on the {'left' if sideways.mean() > 0 else 'right'}")

@@ -13,8 +13,8 @@ JITTER_MM = (0.015, 0.15)  # the least and the most that is put down to noise
 JITTER_ARM_MM = 16.0  # distance from the middle over 1.8, the mean distance between two noisy measurements of one place
 MOVE_JITTERS = 5.0  # a move this large is followed at once
 STILL_GAIN = 0.08  # the share of a small one that is followed each frame
-# A boom rings when the head starts or stops, several times a second, while the helmet stays put.
-RINGING_S, RINGING_MM = 0.15, 4.0
+# A boom bends and rings when the head starts or stops, while the helmet stays put: about so long, and so far.
+RINGING_S, RINGING_MM = 0.5, 4.0
 
 
 class Slip:
