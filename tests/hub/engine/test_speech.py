@@ -15,7 +15,7 @@ TURNS = [(0, 1, 4), (1, 5, 8), (2, 9, 12), (0, 13, 17), (1, 15, 16)]  # who, fro
 
 
 def powers(gains=(1, 1, 1), leak=0.06, outsider=(), turns=TURNS):
-    """What a node of the first release sends."""
+    """What a node sends that has no voicing and no flux."""
     rng = np.random.default_rng(1)
     times = np.arange(2200) / 100
     voices = np.zeros((3, len(times)))
