@@ -12,7 +12,8 @@ heads.csv is model-labelled. It has the middle and the height of each head in ev
 a frame with none. A head of the kind `face` is seen from the front to profile, however dark, blurred or covered, and is
 to be found. The others need not be, and a face reported on them is not false: `cut` by the picture's edge, seen from
 `behind`, or `masked` by the clip's publisher. Clips without labels show nobody, and every tenth frame of them counts.
-The clips' lenses are not published, so their fields of view are guesses.
+The clips' lenses are not published, so their fields of view are guesses. Thresholds were set on the tuning clips. The
+failures on `nus` were looked at too, so only the other clips of its part are wholly held out.
 """
 
 import argparse

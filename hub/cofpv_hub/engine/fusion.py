@@ -137,9 +137,10 @@ class Room:
         """Forget the last place of whoever is no longer seen, and how anybody has moved since this time."""
         now_s = self.state[: self._wearers, TURNED_S].max(initial=since_s)
         for member, row in enumerate(self.state):
-            last = member < self._wearers and sum(self.placed[: self._wearers]) == 1  # the targets would go with them
-            if row[SEEN_S] >= since_s and not self.fresh(member, now_s) and not last:
-                self.remove(member)
+            if row[SEEN_S] >= since_s and not self.fresh(member, now_s):
+                row[SEEN_S] = since_s
+                if member >= self._wearers or sum(self.placed[: self._wearers]) > 1:  # the last one holds the targets
+                    self.remove(member)
             if not self.placed[member]:
                 row[PIVOT:EYES], row[SEEN_S:] = (0, 0, 0, *IDENTITY), 0
             elif member < self._wearers:

@@ -2,8 +2,10 @@ import math
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,7 +13,11 @@ from benchmarks import scene as benchmark
 from cofpv_calib.lens import Lens
 from cofpv_vision.picture import Picture
 from cofpv_vision.scene import SceneTracker
-from tests.vision.scene.room import VIEW_YAWS_DEG, WIDE, Shot, film, person, print_of, ramp, turned, wall
+from cofpv_vision.scene.faces import Faces
+from cofpv_vision.scene.motion import OwnMotion
+from cofpv_vision.scene.sightings import Sighting
+from cofpv_vision.scene.view import STEADIED_DOWN, View, halvings
+from tests.vision.scene.room import VIEW_YAWS_DEG, WIDE, Shot, card, film, person, print_of, ramp, turned, wall
 
 pytestmark = pytest.mark.usefixtures("shared")
 
@@ -149,3 +155,44 @@ assert track(pathlib.Path(sys.argv[1]), "A", 1.5)[1][-1][1].faces
 assert compiled() == before > 0
 """
     subprocess.run([sys.executable, "-c", script, short_session], check=True, cwd=pytestconfig.rootpath)
+
+
+def test_a_profile_against_a_window_is_found():
+    dark = person(15, 10, 0, 1.4, 90)
+    dark = replace(dark, image=np.dstack([dark.image[..., :3] // 4, dark.image[..., 3]]))
+    trunk = cv2.ellipse(np.zeros((100, 100, 4), np.uint8), (50, 60), (48, 60), 0, 0, 360, (20, 25, 40, 255), -1)
+    shot = Shot(cards=[dark, card(trunk, np.array([50, 0]), 200, 6, -6.5, 1.45)], panorama=wall(things=300) | 224)
+    assert face_on(film(lambda _: shot, 0.5)[-1], 0)
+
+
+def test_a_track_stays_on_the_head_when_a_hand_leaves_it():
+    hand = np.zeros((120, 100, 4), np.uint8)
+    cv2.ellipse(hand, (50, 80), (38, 38), 0, 0, 360, (205, 150, 125, 255), -1)
+    for x_px in (20, 40, 60, 80):
+        cv2.line(hand, (x_px, 70), (x_px, 12), (150, 100, 85, 255), 19)
+        cv2.line(hand, (x_px, 70), (x_px, 12), (205, 150, 125, 255), 14)
+
+    def script(time_s):
+        tilt_deg = ramp(time_s, (0.3, -14), (0.6, -2), (1.0, -2), (1.8, -22))
+        return Shot(cards=[person(15, 0), card(hand, np.array([50, 60]), 700, 0, tilt_deg, 1.3)])
+
+    rows = film(script, 2)
+    head_px = rows[0][1].pixel(WIDE, rows[0][1].cards[0])
+    faces = [face for *_, scene in rows for face in scene.faces]
+    assert max(math.dist(head_px, (face.x_px, face.y_px)) / face.width_px for face in faces) < 1
+    assert {face.track for face in faces} == {face_on(rows[-1], 0).track}
+
+
+@pytest.mark.parametrize(("seconded", "faces"), [(False, 0), (True, 1)])
+def test_the_face_detector_s_word_is_not_enough(monkeypatch, seconded, faces):
+    """No drawing takes the network in as reliably as a real logo does, so its answer is made up."""
+    view = View(picture := Picture.from_rgb(Shot().image(WIDE)), halvings(picture.luma), WIDE, np.eye(3), STEADIED_DOWN)
+    ahead, asked = view.bearings(np.array([WIDE.centre_px]))[0], []
+    logo = Sighting(0.8, ahead, ahead, 0.1, 0.0, 1.0)
+    monkeypatch.setattr("cofpv_vision.scene.faces.search", lambda *_: [logo])
+    monkeypatch.setattr("cofpv_vision.scene.faces.inspect", lambda _, cells: [[logo]] * len(cells))
+    monkeypatch.setattr("cofpv_vision.scene.faces.has_features", lambda *_: seconded)
+    monkeypatch.setattr("cofpv_vision.scene.faces.heads_about", lambda *_: asked.append(1) or [])
+    followed = Faces()
+    assert {len(followed.follow(view, OwnMotion(), n / 10, 0.1)) for n in range(600)} == {0, faces}
+    assert len(asked) < 40

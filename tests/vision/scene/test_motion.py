@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,3 +109,34 @@ def test_a_changed_picture_size_and_a_clock_that_steps_back_lose_nothing():
 def test_a_thumbnail_is_refused():
     with pytest.raises(CofpvError, match="64 × 36 is too small"):
         SceneTracker(lambda *_: SMALL).measure(Picture.from_rgb(np.zeros((36, 64, 3), np.uint8)), 0)
+
+
+def test_a_lens_s_black_ring_is_not_the_room():
+    lens = Lens.from_fov("equidistant", 110, 360, 360)
+    ring, tracker, rows = np.zeros((360, 360, 3), np.uint8), SceneTracker(lambda *_: lens), []
+    cv2.circle(ring, (180, 180), 176, (1, 1, 1), -1)
+    for frame in range(30):
+        shot = Shot(turned(0.6 * frame, 0.2 * frame), panorama=wall(3, 500) // 3 + 60)
+        image = cv2.putText(shot.image(lens) * ring, "12:00:00", (2, 12), 0, 0.4, (255, 255, 255))
+        rows.append((frame, shot, tracker.measure(Picture.from_rgb(image), frame * 33_333_333)))
+    assert all(scene.steady for *_, scene in rows)
+    assert errors_deg(rows).max() < 0.5
+
+
+def test_a_view_that_changes_faster_than_landmarks_last_is_followed_by_its_flow():
+    """Each frame shares half of its things with the last, and none with the one before."""
+    walls = [wall(seed, 2000)[500:940] for seed in range(4, 8)]
+
+    def script(time_s):
+        frame, panorama = round(time_s * 30), wall().copy()
+        panorama[500:940] = np.minimum(walls[frame % 4], walls[(frame + 1) % 4])
+        return Shot(turned(1.5 * frame), panorama=panorama)
+
+    rows = film(script, 0.5, Lens.from_fov("equidistant", 70, 640, 360))
+    assert all(scene.steady for *_, scene in rows)
+    assert errors_deg(rows).max() < 1
+
+
+def test_unrelated_pictures_are_never_steady():
+    rows = film(lambda t: Shot(turned(5400 * t), panorama=wall(4 + round(t * 30) // 2, 2000)), 0.25, SMALL)
+    assert not any(scene.steady for *_, scene in rows[1:])

@@ -14,6 +14,7 @@ from cofpv_vision.scene.view import View
 FIRST_REST_S, LONGEST_REST_S = 0.3, 30.0  # it doubles each time, as the first looks may only have been unlucky
 SURER = 0.1  # a sighting that scores this much more is something new
 SAME_MATCH = 0.9  # and so is one whose patch correlates less: a clock stays the same, and a head does not
+CHANGED_SHARE = 0.25  # of its rest, which even a thing that changes gets
 CAPACITY = 64
 
 
@@ -35,10 +36,10 @@ class Dismissals:
 
     def cover(self, view: View, sighting: Sighting, now_s: float) -> bool:
         return any(
-            now_s < old.since_s + old.rest_s
+            (share := (now_s - old.since_s) / old.rest_s) < 1
             and sighting.score < old.track.first_score + SURER
             and same_place(old.track, sighting)
-            and (sighting.score < FAIR_SCORE or _unchanged(view, old.track))
+            and (share < CHANGED_SHARE or sighting.score < FAIR_SCORE or _unchanged(view, old.track))
             for old in self._all
         )
 

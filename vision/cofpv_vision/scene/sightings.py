@@ -24,6 +24,7 @@ CELL_WIDTHS = (2.7, 4.2, 6.0)
 BODY_WIDTHS = (4.5, 3.2, 6.5)  # the sides of the body detector's crop, tried in turn: tight ones keep neighbours out
 BODY_DROP = 0.12  # of that side, by which its middle is under the face
 FEATURES_WIDTHS = 1.5  # the side of the crop that the landmark network was trained on
+LEAST_PRESENCE = 1.0  # its logit: over even odds, as a thing may be asked about many times
 WIDEST_LOOK_RAD = math.radians(120)
 SAME_PLACE_WIDTHS = 0.6  # two faces cannot both be seen this close together
 DIM_GREY, MOST_GAIN = 100, 6.0  # the detector misses faces in a crop that is much darker on average
@@ -82,7 +83,7 @@ def has_features(view: View, place: Place, mirrored: bool) -> bool:
     """Whether the landmark network finds a face in this place. It misses hard ones, but is seldom taken in."""
     crop, _ = view.crop(place.centre, min(FEATURES_WIDTHS * place.width_rad, WIDEST_LOOK_RAD), SIDE_PX, mirrored)
     _, presence = network(FACE_LANDMARKS)(_brightened(crop, SIDE_PX / FEATURES_WIDTHS).astype(np.float32) / 255)
-    return bool(presence.item() > 0)
+    return bool(presence.item() > LEAST_PRESENCE)
 
 
 def search(view: View, bearing: Array, span_rad: float) -> list[Sighting]:

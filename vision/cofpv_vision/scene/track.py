@@ -81,7 +81,7 @@ class Track:
         """1 or more when the face detector should look."""
         if self.number is None:
             return (now_s - self.looked_s) / URGENT_PERIOD_S if self.looks else math.inf
-        period_s = NAMING_PERIOD_S if self._watched_s < NAMING_S else SETTLED_PERIOD_S
+        period_s = NAMING_PERIOD_S if self._watched_s < NAMING_S or self.lost else SETTLED_PERIOD_S
         if self.trust.believed and (self.misses == 1 or self.match < CHANGED_MATCH):
             period_s = URGENT_PERIOD_S
         return (now_s - self.looked_s) / period_s
