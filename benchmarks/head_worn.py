@@ -13,7 +13,7 @@ a frame with none. A head of the kind `face` is seen from the front to profile, 
 to be found. The others need not be, and a face reported on them is not false: `cut` by the picture's edge, seen from
 `behind`, or `masked` by the clip's publisher. Clips without labels show nobody, and every tenth frame of them counts.
 The clips' lenses are not published, so their fields of view are guesses. Thresholds were set on the tuning clips. The
-failures on `nus` were looked at too, so only the other clips of its part are wholly held out.
+failures on `nus` and `9da40fd4` were looked at too, so only the rest of their part is wholly held out.
 """
 
 import argparse

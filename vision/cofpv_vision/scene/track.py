@@ -161,7 +161,8 @@ class Track:
     def over(self, now_s: float) -> bool:
         if self.number is None:
             tried = self.looks > 0 and not self.doubt(now_s)
-            hopeless = max(self.trust.score, self.first_score) < FAIR_SCORE or self.looks >= MOST_TRIAL_LOOKS
+            promising = self.trust.vouches or max(self.trust.score, self.first_score) >= FAIR_SCORE
+            hopeless = not promising or self.looks >= MOST_TRIAL_LOOKS
             return (tried and hopeless) or now_s - self.looked_s > GONE_S
         mistaken = self.trust.mistaken and not self.misses
         return mistaken or self._missing_s > GONE_S or now_s - self.confirmed_s > FORGOTTEN_S

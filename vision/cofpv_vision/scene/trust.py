@@ -9,7 +9,7 @@ MISSED_SCORE = 0.15
 SCORE_GAIN = 0.5  # of the running mean
 # Evidence is in rough nats.
 PER_SCORE = 4.0
-UNBROKEN_SHARE = 0.3  # of a poor look's cost, while the patch has stayed on what was last well seen
+UNBROKEN_SHARE = 0.3  # of a poor look's cost, while the patch stays on a head that was vouched for twice
 VOUCHED, DENIED = 3.0, 0.7
 LEAST, WAVERING, MOST = -1.5, 2.5, 4.0
 MOST_DENIALS = 6  # in a row, which outweigh a single second opinion in its favour
@@ -19,6 +19,7 @@ FIRST_RECHECK_S, LONGEST_RECHECK_S = 0.55, 16.0  # between second opinions on a 
 class Trust:
     def __init__(self, score: float) -> None:
         self.score = score  # the face detector's running mean
+        self.best_score = score
         self.vouches = 0  # one for each second opinion in its favour, and two for each sure look
         self.denials = 0  # second opinions against it, in a row
         self.unbroken = True
@@ -27,6 +28,7 @@ class Trust:
 
     def look(self, score: float, now_s: float) -> None:
         self.score += SCORE_GAIN * (score - self.score)
+        self.best_score = max(self.best_score, score)
         self._add(PER_SCORE * (score - EVEN_SCORE))
         self.unbroken |= score >= FAIR_SCORE
         if score >= SURE_SCORE:
@@ -47,7 +49,8 @@ class Trust:
 
     @property
     def believed(self) -> bool:
-        return self.vouches > 0 and self._evidence > 0
+        """Any network errs now and then, so it takes two good answers."""
+        return self.vouches + (self.best_score >= FAIR_SCORE) > 1 and self._evidence > 0
 
     @property
     def wavering(self) -> bool:
@@ -58,7 +61,7 @@ class Trust:
         return self.vouches == 1 and self.denials >= MOST_DENIALS
 
     def _add(self, nats: float) -> None:
-        share = UNBROKEN_SHARE if nats < 0 and self.unbroken else 1.0
+        share = UNBROKEN_SHARE if nats < 0 and self.unbroken and self.vouches > 1 else 1.0
         self._evidence = min(max(self._evidence + share * nats, LEAST), MOST)
 
     def _vouch(self, now_s: float, worth: int) -> None:
