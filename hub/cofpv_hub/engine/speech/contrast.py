@@ -131,7 +131,7 @@ def _refine(cues: Array, may_speak: Array, first_offsets: Array, labels: Array) 
     spread = np.sqrt((squares + POOLED_EXAMPLES * pooled[:, None, None]) / (counts + POOLED_EXAMPLES))
     cost += costs[np.arange(len(labels)), labels].sum() + CHANGE_COST * np.count_nonzero(np.diff(labels))
     # That somebody outside the group talks at all is unlikely; that they then go on is not.
-    cost -= OUTSIDER_COST * max(np.count_nonzero(labels == wearers) - POOLED_EXAMPLES, 0)
+    cost -= OUTSIDER_COST * max(int((labels == wearers).sum()) - POOLED_EXAMPLES, 0)
     # Under automatic gain, labels that follow the wandering levels fit well too. Only true ones show in the flux.
     if counts[:-1].max() >= FIRST_EXAMPLES:
         cost -= (

@@ -1,6 +1,7 @@
 """What each microphone shows by itself, step by step: how loud, how direct and how like a voice its sound is."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -99,7 +100,7 @@ def _eased(last: float, new: float, share: float) -> float:
 
 
 @compiled
-def _listen(own: Array, measures: Array, step: int, cues: Array) -> None:
+def _listen(own: Any, measures: Array, step: int, cues: Array) -> None:
     floors, block = own["floors"], step // FLOOR_BLOCK_STEPS % FLOOR_BLOCKS
     if step % FLOOR_BLOCK_STEPS == 0:
         floors[block] = np.inf

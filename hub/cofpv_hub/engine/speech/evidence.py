@@ -50,7 +50,7 @@ def _nats(cues: Array, robot: Array, shares: Array, expected: Array, spread: Arr
             if rival != wearer and not np.isnan(heard[wearer, LEVEL_DB] + heard[rival, LEVEL_DB]):
                 weight = min(max(heard[wearer, STRENGTH], heard[rival, STRENGTH]) / FULL_STRENGTH, 1)
                 nats[step, wearer, rival] = weight * _against_rival(heard, wearer, rival, expected, spread)
-                outside += _against_outsider(heard, wearer, rival, expected, spread, shares[step])
+                outside += _against_outsider(heard, wearer, rival, expected, spread, float(shares[step]))
                 rivals += 1
         if rivals:
             nats[step, wearer, wearer] = max(outside / rivals, -MOST_OUTSIDER_NATS) + (
