@@ -23,11 +23,6 @@ class HeadMotion:
         self.count += 1
         self.newest_s = time_s
 
-    def keep_only_latest(self) -> None:
-        latest = self.history[-2:].copy()
-        self.rows[:], self.count = 0, len(latest)
-        self.rows[: self.count] = latest
-
     @property
     def history(self) -> Array:
         return self.rows[: self.count]

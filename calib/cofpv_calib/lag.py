@@ -27,17 +27,17 @@ MEMORY_MOVES = 5000
 class Lag:
     def __init__(self) -> None:
         self.lag_s = 0.0
-        self._support = np.zeros((len(LAGS_S), 2, len(GAINS)))  # by lag, axis and gain
-        self._moves = 0
+        self.support = np.zeros((len(LAGS_S), 2, len(GAINS)))  # by lag, axis and gain
+        self.moves = 0
 
     def learn(self, frames: Array, history: Array, eye_map: EyeMap) -> None:
         """Take frames of the face camera, at their own stamps, and the head's motion round them."""
-        moves = _vote(self._support, frames, history, eye_map.terms, eye_map.spherical)
-        self._support *= 1 - moves / MEMORY_MOVES
-        self._moves += moves
-        support = self._support.max(2).sum(1)
+        moves = _vote(self.support, frames, history, eye_map.terms, eye_map.spherical)
+        self.support *= 1 - moves / MEMORY_MOVES
+        self.moves += moves
+        support = self.support.max(2).sum(1)
         best = int(support.argmax())
-        if self._moves >= FEWEST_MOVES and 0 < best < len(LAGS_S) - 1:
+        if self.moves >= FEWEST_MOVES and 0 < best < len(LAGS_S) - 1:
             before, peak, after = support[best - 1 : best + 2]
             self.lag_s = float(LAGS_S[best] + STEP_S / 2 * (after - before) / (2 * peak - before - after + 1e-12))
 

@@ -5,7 +5,7 @@ from dataclasses import is_dataclass
 from functools import cache, partial
 from math import hypot
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import msgpack
 
@@ -102,6 +102,9 @@ def _reader(kind: Any) -> Reader:
     origin, arguments = get_origin(kind), get_args(kind)
     if is_dataclass(kind):
         return _dataclass_reader(kind)
+    if origin is Annotated:  # it brings its own reader
+        own: Reader = arguments[1]
+        return own
     if origin in (Union, UnionType):
         (present,) = (_reader(argument) for argument in arguments if argument is not NoneType)
         return lambda value: None if value is None else present(value)
@@ -113,7 +116,7 @@ def _reader(kind: Any) -> Reader:
 
 
 def _dataclass_reader(kind: Any) -> Reader:
-    readers = {name: _reader(hint) for name, hint in get_type_hints(kind).items()}
+    readers = {name: _reader(hint) for name, hint in get_type_hints(kind, include_extras=True).items()}
 
     def read(fields: Any) -> Any:
         if type(fields) is not dict:

@@ -27,6 +27,7 @@ from cofpv_protocol.messages import SECOND_NS, Message
 from cofpv_protocol.messages.commands import SetMarker, SetRecording
 from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.results import UNKNOWN, Calibration, Event, Gaze
+from cofpv_protocol.messages.setup import Snapshot
 from cofpv_protocol.recording import Recording
 from tests.live.false_clocks import KNOWN_SLEEP, SLEEP_S, UNKNOWN_SLEEP
 from tests.live.lab import (
@@ -50,6 +51,11 @@ FRAME_S = 0.035
 
 def is_gaze_of(wearer, known):
     return lambda body: isinstance(body, Gaze) and body.wearer == wearer and (body.gazee != UNKNOWN) == known
+
+
+def since_last_snapshot(recording):
+    messages = list(recording.messages(kinds=[Snapshot, Gaze, Event]))
+    return messages[max(at for at, each in enumerate(messages) if isinstance(each.body, Snapshot)) + 1 :]
 
 
 def test_a_killed_hub_carries_on_calibrated_and_gets_what_it_missed(tmp_path):
@@ -84,6 +90,12 @@ def test_a_killed_hub_carries_on_calibrated_and_gets_what_it_missed(tmp_path):
         assert not [loss for loss in recording.damage if "never arrived" in loss]
         with recording.path.open("rb") as file:
             assert sum(1 for _ in make_reader(file).iter_messages()) == sum(1 for _ in recording.messages())
+        offline.replay(recording.path, tmp_path / "replay")
+        said, replayed = (
+            since_last_snapshot(each) for each in (recording, Recording(tmp_path / "replay/session.mcap"))
+        )
+        assert {Gaze, Event} == {type(message.body) for message in said}
+        assert replayed == said
 
 
 def test_a_pause_survives_a_kill_is_said_and_is_not_filled_in(lab):

@@ -20,13 +20,14 @@ from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.results import Poses
 from cofpv_protocol.recording import Recording
+from cofpv_protocol.saved import pack, unpack
 from cofpv_protocol.session import load_session
 from cofpv_sim.folder import film, write_session
 from cofpv_sim.scenario import Scenario
 from cofpv_sim.voices import Voices
 from cofpv_sim.watched import FOV_DEG, FixedView, WatchedWorld
 from cofpv_sim.world import FRAME_HZ
-from cofpv_vision.cameras import WatchedVision
+from cofpv_vision.cameras import SavedVision, WatchedVision
 from cofpv_vision.picture import Picture
 from tests.live.lab import Lab, eventually
 from tests.nodes.recordings import tone, write_wav
@@ -80,6 +81,13 @@ def test_the_head_and_the_gaze_follow_the_truth_and_an_empty_room_is_lost(tmp_pa
     assert eyes.model == 0
     assert len(misses) > 0.9 * truth.fixating[:, 0].sum()
     assert np.degrees(np.linalg.norm(misses - np.mean(misses, 0), axis=1)).mean() < 3.5
+
+    again = WatchedVision(session(tmp_path, face="A.mp4"), "A")
+    assert again.restore(unpack(SavedVision, pack(vision.saved())))
+    for later in range(frame + 1, frame + 6):
+        picture = Picture.from_rgb(cv2.cvtColor(view.picture(later), cv2.COLOR_BGRA2RGB))
+        (restored,), (eyes,) = (each.measure(picture, later * 33_333_333) for each in (again, vision))
+    assert (restored.model, restored.direction) == (0, pytest.approx(eyes.direction, abs=0.01))
 
     copy = pickle.loads(pickle.dumps(vision))
     assert copy.measure(picture, 10**11) == vision.measure(picture, 10**11)

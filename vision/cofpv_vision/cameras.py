@@ -1,17 +1,31 @@
 """The vision for one camera, as a session file describes it. Nodes, the hub and file runs all use this."""
 
+from dataclasses import dataclass
+
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.measurements import Eyes, Measurement
 from cofpv_protocol.session import Session
 from cofpv_protocol.session.participants import Side
 from cofpv_vision.eyes import EyeTracker
+from cofpv_vision.eyes.saved import SavedEyes
 from cofpv_vision.picture import Picture
 from cofpv_vision.scene import SceneTracker
 from cofpv_vision.scene.optics import stated_lens
+from cofpv_vision.scene.saved import SavedScene
 from cofpv_vision.watched import WatchedTracker
 from cofpv_vision.watched.depth import DepthCamera
+from cofpv_vision.watched.saved import SavedSitter
 
 LENS_PERIOD_NS = SECOND_NS  # the lens is repeated, for a hub that starts after the node
+
+
+@dataclass(frozen=True)
+class SavedVision:
+    """At most one of these. A tracker that does not find its own starts afresh, and `restore` is then False."""
+
+    eyes: SavedEyes | None = None
+    scene: SavedScene | None = None
+    sitter: SavedSitter | None = None
 
 
 class FaceVision:
@@ -20,6 +34,14 @@ class FaceVision:
 
     def measure(self, picture: Picture, time_ns: int) -> list[Measurement]:
         return [self._tracker.measure(picture, time_ns)]
+
+    def saved(self) -> SavedVision:
+        return SavedVision(eyes=self._tracker.saved())
+
+    def restore(self, saved: SavedVision) -> bool:
+        if saved.eyes:
+            self._tracker.restore(saved.eyes)
+        return bool(saved.eyes)
 
 
 class SceneVision:
@@ -34,6 +56,14 @@ class SceneVision:
         self._lens_sent_ns = time_ns
         return [self._tracker.lens, scene]
 
+    def saved(self) -> SavedVision:
+        return SavedVision(scene=self._tracker.saved())
+
+    def restore(self, saved: SavedVision) -> bool:
+        if saved.scene:
+            self._tracker.restore(saved.scene)
+        return bool(saved.scene)
+
 
 class WatchedVision:
     def __init__(self, session: Session, participant: str) -> None:
@@ -43,6 +73,14 @@ class WatchedVision:
 
     def measure(self, picture: Picture, time_ns: int) -> list[Eyes]:
         return [self._tracker.measure(picture, time_ns)]
+
+    def saved(self) -> SavedVision:
+        return SavedVision(sitter=self._tracker.saved())
+
+    def restore(self, saved: SavedVision) -> bool:
+        if saved.sitter:
+            self._tracker.restore(saved.sitter)
+        return bool(saved.sitter)
 
 
 def camera_vision(session: Session, wearer: str, side: Side) -> FaceVision | SceneVision | WatchedVision:

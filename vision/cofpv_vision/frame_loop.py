@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from av import VideoFrame
 
 from cofpv_calib.arrays import Array
+from cofpv_protocol import saved
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages.measurements import Measurement
 from cofpv_protocol.session import Session
 from cofpv_protocol.session.participants import Side
-from cofpv_vision.cameras import camera_vision
+from cofpv_vision.cameras import SavedVision, camera_vision
 from cofpv_vision.picture import Picture
 
 
@@ -43,6 +44,15 @@ class FrameLoop:
             raise FrameFailed(str(error) if isinstance(error, CofpvError) else repr(error)) from error
         fresh, self.fresh = self.fresh, False
         return Measured(picture, bodies, fresh)
+
+    def saved(self) -> bytes:
+        return saved.pack(self._vision.saved())
+
+    def restore(self, packed: bytes) -> int:
+        """Carry on from `saved`, or raise BadMessage. Returns the highest number of a track, or -1."""
+        state = saved.unpack(SavedVision, packed)
+        self.fresh = not self._vision.restore(state)
+        return max((face.number for face in state.scene.faces), default=-1) if state.scene else -1
 
     def _start_afresh(self) -> None:
         self._vision = camera_vision(self._session, self._wearer, self._side)

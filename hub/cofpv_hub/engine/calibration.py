@@ -1,6 +1,7 @@
 """One wearer's calibration within a session: learned as it goes, or known from hindsight."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,7 @@ from cofpv_hub.engine.collector import Collector
 from cofpv_hub.engine.floor import Floor
 from cofpv_hub.engine.names import NameLog
 from cofpv_hub.engine.script import Script
+from cofpv_hub.engine.snapshot.records import MOST_LOOKS, Moment, SavedCalibration, SavedMap
 from cofpv_hub.engine.timeline import Timeline
 from cofpv_hub.engine.view import View
 from cofpv_protocol.messages.measurements import Eyes
@@ -69,12 +71,35 @@ class LearnedCalibration:
         if self._remember:
             self._runs.append((keep_gain, []))
 
-    def forget(self, since_s: float) -> None:
-        """Drop the latest looks, and keep what they taught."""
-        self._collector.clear()
-        if len(kept := self.looks[self.looks["time_s"] < since_s]) < len(self.looks):
-            self.looks = kept
-            self._fit.consolidate()
+    def saved(self, moment: Moment) -> SavedCalibration:
+        """Without the looks of a pause, but with what they taught."""
+        fit, lag = copy(self._fit), self._collector.lag
+        looks = self.looks[np.maximum(self.looks["time_s"], self.looks["span_s"][:, 1]) < moment.paused_s]
+        if len(looks) < len(self.looks):
+            fit.consolidate()
+        prior, eye_map = (
+            SavedMap(each.terms, each.covariance, each.scatter_rad) if each else None
+            for each in (fit.prior if fit.again else None, fit.verdict.map)
+        )
+        return SavedCalibration(
+            frozen=self.frozen,
+            looks=looks[np.argsort(looks["time_s"], kind="stable")][-MOST_LOOKS:],
+            prior=prior,
+            map=eye_map,
+            progress=fit.verdict.progress,
+            missing=fit.verdict.missing,
+            looks_on_faces=fit.verdict.looks,
+            lag_s=lag.lag_s,
+            lag_support=lag.support,
+            lag_moves=lag.moves,
+        )
+
+    def restore(self, saved: SavedCalibration) -> None:
+        prior, eye_map = (replace(self._plain, **vars(each)) if each else None for each in (saved.prior, saved.map))
+        self.frozen, self.looks, lag = saved.frozen, saved.looks, self._collector.lag
+        self._fit.prior = prior or self._fit.prior
+        self._fit.verdict = Verdict(eye_map, saved.progress, saved.missing, saved.looks_on_faces)
+        lag.lag_s, lag.support, lag.moves = saved.lag_s, saved.lag_support, saved.lag_moves
 
     def update(self, now_s: float, view: View, floor: Floor, script: Script) -> None:
         new = self._collector.collect(now_s, view, floor, self._fit.verdict.map or self._fit.prior, self._plain)
@@ -149,9 +174,6 @@ class KnownCalibration:
 
     def update(self, now_s: float, view: View, floor: Floor, script: Script) -> None:
         """There is nothing left to learn."""
-
-    def forget(self, since_s: float) -> None:
-        """A recording holds no look from a pause."""
 
     def restart(self, keep_gain: bool) -> None:
         self._run += 1

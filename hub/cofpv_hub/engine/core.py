@@ -1,14 +1,15 @@
 """The engine's front: takes each message to the stage that needs it, and gathers what the stages say."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from cofpv_calib.lens import Lens
 from cofpv_hub.engine import snapshot
 from cofpv_hub.engine.calibration import KnownCalibration, LearnedCalibration
 from cofpv_hub.engine.cast import Cast, Refused
-from cofpv_hub.engine.events import MARKER, PAUSE, PHASE, Events
+from cofpv_hub.engine.events import MARKER, PAUSE, PHASE, Events, key_of
 from cofpv_hub.engine.floor import Floor
 from cofpv_hub.engine.gazer import Gazer
 from cofpv_hub.engine.hindsight import Hindsight
@@ -17,11 +18,13 @@ from cofpv_hub.engine.plausible import plausible_eyes, plausible_lens, plausible
 from cofpv_hub.engine.pointing import Pointing
 from cofpv_hub.engine.scenes import Scenes
 from cofpv_hub.engine.script import Script
+from cofpv_hub.engine.snapshot.records import Moment, Said, SavedEngine, SavedEvents, SavedStream, SavedWearer
 from cofpv_hub.engine.status import Circumstances, fitted_looks, status
 from cofpv_hub.engine.watched import Watch, WatchedGazer, watched_calibration, with_parallax
+from cofpv_protocol.codec import BadMessage
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement, Scene
-from cofpv_protocol.messages.results import AWAY, UNKNOWN, Event, Gaze, Refusal, Result, Speakers
+from cofpv_protocol.messages.results import AWAY, UNKNOWN, Event, Finding, Gaze, Refusal, Result, Speakers
 from cofpv_protocol.messages.setup import TICK_HZ, ClockEstimate, Setup, Snapshot, Stop, Tick
 
 LATEST_NS = SECOND_NS  # a measurement further than this from the last tick is stale, or its clock is wrong
@@ -32,8 +35,12 @@ class Engine:
     """With `survey` it only learns, and gives no gaze: feed it a whole session, then ask for `hindsight`."""
 
     def __init__(self, setup: Setup, hindsight: Hindsight | None = None, survey: bool = False) -> None:
-        self._cast = cast = Cast(setup)
-        self._survey = survey
+        self._cast, self._survey = Cast(setup), survey
+        self._said: list[Message[Result]] = []
+        self._start(hindsight)
+
+    def _start(self, hindsight: Hindsight | None) -> None:
+        cast, setup, survey = self._cast, self._cast.setup, self._survey
         watched = any(wearer.watched_by for wearer in setup.wearers)
         self._scenes = Watch(cast) if watched else Scenes(cast, hindsight.names if hindsight else None)
         self._pointing = Pointing(self._scenes)
@@ -49,11 +56,10 @@ class Engine:
         self._label_checks = LabelChecks()
         self._events = Events(cast.ids)
         self._clocks: dict[str, ClockEstimate] = {}
-        self._streams: dict[tuple[int, bool], tuple[str, int, int]] = {}  # last boot, sequence and model, by camera
+        self._streams: dict[tuple[int, bool], SavedStream] = {}  # by wearer, and whether it is of their eyes
         self._gaze_ns = [-1] * cast.wearers
         self._now_ns, self._ticks = 0, 0
         self._stamp = Stamper(HUB, "engine")
-        self._said: list[Message[Result]] = []
 
     def feed(self, message: Message[Any]) -> list[Message[Result]]:
         """What follows from one more input."""
@@ -67,7 +73,7 @@ class Engine:
         elif isinstance(body, Stop):
             self._stop(message.time_ns, body.final)
         elif isinstance(body, Snapshot):
-            vars(self).update(snapshot.load(body) or {})
+            self._take_up(message)
         elif isinstance(body, commands.Command):
             try:
                 self._obey(message.time_ns, body)
@@ -76,8 +82,25 @@ class Engine:
         said, self._said = self._said, []
         return said
 
-    def snapshot(self) -> Snapshot:
-        return snapshot.save(vars(self))
+    def snapshot(self, announced: SavedEvents | None = None) -> Snapshot:
+        """Feed it to this engine as well as recording it: then a replay says the same from there on.
+
+        `announced` are the events as clients know them, if an earlier engine told them.
+        """
+        pause, events = self._events.open.get(PAUSE), self._events.saved()
+        moment = Moment(self._now_ns / SECOND_NS, pause.start_ns / SECOND_NS if pause else math.inf)
+        state = SavedEngine(
+            wearers=tuple(self._saved_wearer(wearer, moment) for wearer in range(self._cast.wearers)),
+            room=self._scenes.room.saved(moment),
+            clicks=self._pointing.saved(),
+            script=self._script.saved(moment),
+            events=replace(announced, count=max(announced.count, events.count)) if announced else events,
+            clocks=tuple(self._clocks.values()),
+            said=tuple(Said(kind.__name__, count) for kind, count in self._stamp.sent.items()),
+            ticks=self._ticks,
+            speech=self._floor.saved(moment),
+        )
+        return snapshot.save(state)
 
     def hindsight(self) -> Hindsight:
         names = self._scenes.names.in_hindsight()
@@ -85,6 +108,61 @@ class Engine:
         return Hindsight(
             names, self._floor.in_hindsight(), [each.in_hindsight(names, self._floor, self._script) for each in learned]
         )
+
+    def _saved_wearer(self, wearer: int, moment: Moment) -> SavedWearer:
+        gazer, calibration = self._gazers[wearer], self._calibrations[wearer]
+        assert isinstance(calibration, LearnedCalibration)
+        return SavedWearer(
+            self._scenes.views[wearer].saved(moment, self._scenes.room.placed[wearer]),
+            calibration.saved(moment),
+            self._streams.get((wearer, True)),
+            self._streams.get((wearer, False)),
+            gazer.frame_s if math.isfinite(gazer.frame_s) else None,
+            self._gaze_ns[wearer],
+            gazer.slip_m,
+        )
+
+    def _take_up(self, message: Message[Snapshot]) -> None:
+        """Start afresh from a snapshot, or say why not."""
+        now_ns = message.time_ns
+        try:
+            state = snapshot.load(message, self._cast)
+        except BadMessage as error:
+            self._say(now_ns, Finding(snapshot.passed_over(now_ns, f"it cannot be used ({error})"), effect="doubt"))
+            return
+        going_on = set(map(key_of, state.events.open))
+        self._announce(self._events.end_all(self._now_ns, lambda event: key_of(event) not in going_on))
+        self._start(None)
+        self._restore(state, now_ns)
+        self._say_speakers(now_ns)
+
+    def _restore(self, state: SavedEngine, now_ns: int) -> None:
+        self._now_ns, self._ticks, now_s = now_ns, state.ticks, now_ns / SECOND_NS
+        for wearer, saved in enumerate(state.wearers):
+            gazer, calibration = self._gazers[wearer], self._calibrations[wearer]
+            assert isinstance(calibration, LearnedCalibration)
+            calibration.restore(saved.calibration)
+            self._scenes.views[wearer].restore(saved.view, now_s)
+            self._streams |= {(wearer, eyes): last for eyes, last in ((True, saved.eyes), (False, saved.scene)) if last}
+            self._gaze_ns[wearer], gazer.slip_m = saved.gaze_ns, saved.slip_m
+            gazer.frame_s = gazer.found_s = -math.inf if saved.frame_s is None else saved.frame_s
+        self._scenes.room.restore(state.room, now_s)
+        self._pointing.restore(state.clicks)
+        self._floor.restore(state.speech, now_s)
+        self._script.restore(state.script)
+        self._label_checks = LabelChecks(now_ns)
+        for look in state.script.labels:
+            if look.end_ns > now_ns:
+                self._label_checks.add(look)
+        self._events.restore(state.events, now_ns)
+        for event in state.events.open:
+            if event.kind == "speech":
+                self._floor.change(self._cast.numbers[event.person], True, event.start_ns / SECOND_NS)
+            elif event.kind == "gaze" and (looker := self._cast.numbers[event.person]) < self._cast.wearers:
+                self._gazers[looker].dwell.target = event.other
+        self._clocks = {clock.node: clock for clock in state.clocks}
+        said = {each.kind: each.count for each in state.said}
+        self._stamp.sent = {kind: said.get(kind.__name__, 0) for kind in get_args(Result)}
 
     def _say(self, time_ns: int, result: Result) -> None:
         self._said.append(self._stamp(time_ns, result))
@@ -122,8 +200,10 @@ class Engine:
         """Whether the tracker behind this measurement has started afresh since its last one."""
         stream = wearer, isinstance(message.body, Eyes)
         last = self._streams.get(stream)
-        self._streams[stream] = message.boot, message.sequence, model
-        return last is not None and (last[0] != message.boot or last[1] >= message.sequence or last[2] != model)
+        self._streams[stream] = SavedStream(message.boot, message.sequence, model)
+        return last is not None and (
+            last.boot != message.boot or last.sequence >= message.sequence or last.model != model
+        )
 
     def _recalibrate(self, wearer: int, time_ns: int, keep_gain: bool) -> None:
         calibration = self._calibrations[wearer]
@@ -188,12 +268,10 @@ class Engine:
         self._say(time_ns, Speakers(*(tuple(ids[n] for n in sorted(who)) for who in (floor.since_s, floor.indistinct))))
 
     def _stop(self, now_ns: int, final: bool) -> None:
-        now_s = now_ns / SECOND_NS
+        self._now_ns, now_s = max(self._now_ns, now_ns), now_ns / SECOND_NS
         for who in sorted(self._floor.since_s):
             self._speak(who, False, now_s, now_s)
         self._floor.interrupt()
-        if (pause := self._events.open.get(PAUSE)) and pause.start_ns < now_ns:
-            self._forget(pause.start_ns / SECOND_NS)
         for refusal in self._label_checks.refusals(now_ns, final):
             self._say(now_ns, refusal)
         self._announce(self._events.end_all(now_ns, lambda event: final or event.kind == "gaze"))
@@ -201,13 +279,6 @@ class Engine:
             gazer.dwell.target = None
             if not self._survey:
                 self._say(now_ns, fitted_looks(now_s, view, calibration))
-
-    def _forget(self, since_s: float) -> None:
-        """A pause ends, and a snapshot goes into the recording: keep what was learned, but not who did what."""
-        self._floor.forget(since_s)
-        self._scenes.forget(since_s)
-        for calibration in self._calibrations:
-            calibration.forget(since_s)
 
     def _obey(self, time_ns: int, command: commands.Command) -> None:
         cast, events, time_s = self._cast, self._events, time_ns / SECOND_NS

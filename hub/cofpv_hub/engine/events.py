@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from cofpv_hub.engine.snapshot.records import SavedEvents
 from cofpv_protocol.messages.results import Event, EventKind
 
 Key = tuple[EventKind, str, str]  # kind, person, other
@@ -12,14 +13,25 @@ PAUSE: Key = ("pause", "", "")
 DERIVED = ("mutual_gaze", "speaker_gaze", "joint_attention")
 
 
+def key_of(event: Event) -> Key:
+    return event.kind, event.person, event.other
+
+
 class Events:
     """Each method returns the starts and ends that it caused."""
 
     def __init__(self, ids: list[str]) -> None:
         self.open: dict[Key, Event] = {}
         self._order = {name: number for number, name in enumerate(ids)}
-        self._count = 0
+        self._count = self._restored_ns = 0
         self._ended_ns: dict[Key, int] = {}
+
+    def saved(self) -> SavedEvents:
+        return SavedEvents(tuple(self.open.values()), self._count)
+
+    def restore(self, saved: SavedEvents, now_ns: int) -> None:
+        self.open = {key_of(event): event for event in saved.open}
+        self._count, self._restored_ns = saved.count, now_ns
 
     def has_happened(self, key: Key) -> bool:
         return key in self.open or key in self._ended_ns
@@ -29,7 +41,7 @@ class Events:
             return []
         self._count += 1
         kind, person, other = key
-        start_ns = max(time_ns, self._ended_ns.get(key, 0))
+        start_ns = max(time_ns, self._ended_ns.get(key, 0), self._restored_ns if person else 0)
         self.open[key] = event = Event(self._count, kind, start_ns, None, person, other, text)
         return [event, *self._derive(kind, time_ns)]
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from cofpv_calib.looks import NOBODY
-from cofpv_hub.engine.speech import Change, SpeechDetector
+from cofpv_hub.engine.snapshot.records import Moment, SavedSpeech
+from cofpv_hub.engine.speech import Change, Examples, SpeechDetector
+from cofpv_hub.engine.speech.cues import STEP_S
 
 KEPT_S = 10.0  # for fixations that are still being collected
 SPOKEN_SHARE = 0.5  # of a fixation, that its one clear speaker must fill
@@ -73,10 +75,14 @@ class Floor:
         if self.detector is not None:
             self.detector.interrupt()
 
-    def forget(self, since_s: float) -> None:
-        self._spells = [spell for spell in self._spells if spell[2] <= since_s]
-        if self.detector is not None:
-            self.detector.forget(since_s)
+    def saved(self, moment: Moment) -> SavedSpeech:
+        assert self.detector is not None
+        examples = self.detector.examples
+        return SavedSpeech(**vars(examples.select(examples.times_s < moment.paused_s)))
+
+    def restore(self, saved: SavedSpeech | None, now_s: float) -> None:
+        assert self.detector is not None
+        self.detector.resume(Examples(**vars(saved)) if saved else self.detector.examples, round(now_s / STEP_S))
 
     def clear_speaker(self, start_s: float, end_s: float) -> int:
         shares = {who: (end_s - max(since_s, start_s)) / (end_s - start_s) for who, since_s in self.since_s.items()}

@@ -32,6 +32,7 @@ from cofpv_calib.rotations import (
     vector,
 )
 from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.snapshot.records import Moment, SavedPlace
 
 # The columns of the state, a row for each member of the cast. The filter's own terms are six a row: the pivot's
 # position, and a small rotation on the room's axes.
@@ -57,6 +58,7 @@ BEARING_RAD = math.radians(0.4)
 RANGE_SHARE = 0.4  # faces differ in size, and a frame says little that the last one did not
 MISFIT_RAD = math.radians(8)
 FIRST_SPREAD = (0.3, math.radians(10))  # of a new position and orientation
+RESTORED_SPREAD = (0.05, math.radians(1))  # of saved ones: the room must not slide away from its targets
 STALE_S = 2.0
 TAG_SHARE = 0.15
 
@@ -133,18 +135,31 @@ class Room:
     def settled(self, member: int) -> bool:
         return self.placed[member] and bool(self.state[member, SEATED_S] > SETTLED_S)
 
-    def keep_only_present(self, since_s: float) -> None:
-        """Forget the last place of whoever is no longer seen, and how anybody has moved since this time."""
-        now_s = self.state[: self._wearers, TURNED_S].max(initial=since_s)
-        for member, row in enumerate(self.state):
-            if row[SEEN_S] >= since_s and not self.fresh(member, now_s):
-                row[SEEN_S] = since_s
-                if member >= self._wearers or sum(self.placed[: self._wearers]) > 1:  # the last one holds the targets
-                    self.remove(member)
-            if not self.placed[member]:
-                row[PIVOT:EYES], row[SEEN_S:] = (0, 0, 0, *IDENTITY), 0
-            elif member < self._wearers:
-                row[SEAT:SEATED_S], row[SEATED_S] = row[PIVOT:ORIENTATION], LEVELLING_S
+    def saved(self, moment: Moment) -> tuple[SavedPlace, ...]:
+        """Without whoever was lost in a pause, but for one wearer: the targets would go with the last."""
+        placed, last_s = np.flatnonzero(self.placed).tolist(), self.state[:, [SEEN_S, TURNED_S]].max(1)
+        kept = [member for member in placed if not moment.paused_s < last_s[member] < moment.now_s - STALE_S]
+        if min(kept, default=self._wearers) >= self._wearers:
+            kept = sorted({*kept, *placed[:1]})
+        return tuple(
+            SavedPlace(
+                member,
+                row[PIVOT:ORIENTATION],
+                row[ORIENTATION:EYES],
+                row[SEAT:SEATED_S],
+                max(row[SEATED_S], (moment.now_s - moment.paused_s) // 1 if moment.paused else 0),  # not when they sat
+                math.isinf(row[SEEN_S]),
+                self.fresh(member, moment.now_s),
+            )
+            for member, row in zip(kept, self.state[kept], strict=True)
+        )
+
+    def restore(self, places: tuple[SavedPlace, ...], now_s: float) -> None:
+        for place in places:
+            self._put(place.member, now_s, vector(place.pivot), quaternion(place.orientation), RESTORED_SPREAD)
+            row = self.state[place.member]
+            row[SEAT:SEATED_S], row[SEATED_S] = place.seat, place.seated_s
+            row[SEEN_S] = math.inf if place.fixed else now_s - STALE_S * (not place.in_sight)
 
     def hold_still(self) -> list[int]:
         """Call once a second. Returns the wearers who have just left their seats."""
@@ -153,14 +168,21 @@ class Room:
         left: list[int] = np.flatnonzero(self.state[: self._wearers, SEATED_S] < seated_s).tolist()
         return left
 
-    def _put(self, member: int, time_s: float, pivot: Vector, orientation: Quaternion) -> None:
+    def _put(
+        self,
+        member: int,
+        time_s: float,
+        pivot: Vector,
+        orientation: Quaternion,
+        spread: tuple[float, float] = FIRST_SPREAD,
+    ) -> None:
         self.remove(member)
         row = self.state[member]
         row[PIVOT:ORIENTATION] = row[SEAT:SEATED_S] = pivot
         row[ORIENTATION:EYES], row[SEEN_S], row[TURNED_S], row[SEATED_S] = orientation, time_s, time_s, 0
         row[PLACED] = self.placed[member] = True
         terms = np.arange(6 * member, 6 * member + 6)
-        self.covariance[terms, terms] = np.square(FIRST_SPREAD).repeat(3)
+        self.covariance[terms, terms] = np.square(spread).repeat(3)
 
 
 def facing(ray: Vector) -> Quaternion:

@@ -11,7 +11,8 @@ import numpy as np
 
 from cofpv_calib.arrays import Array, compiled
 from cofpv_calib.looks import NOBODY
-from cofpv_calib.rotations import Vector, angle_between, minus, plus, times
+from cofpv_calib.rotations import Vector, angle_between, minus, plus, times, vector
+from cofpv_hub.engine.snapshot.records import MOST_TRACKS, SavedTrack
 
 SAMPLES_PER_S = 2.0  # independent ones: a head moves slowly
 MEAN_S = 5.0  # slower changes are drift, or people changing places
@@ -33,7 +34,7 @@ DOUBT_S = 30.0
 ABSENT_CAP = 10.0  # the most that a track out of view counts for: its owner may have moved
 USUAL_S = 10.0
 DISPLACED_RAD = math.radians(20)  # more than leaning, or a lens that is stated wrongly, moves a face
-MOST_TRACKS = 64
+SPREADS = [0, 3, 4, 5]  # of a track's moments: all but the means
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Track:
 
     @property
     def placed(self) -> bool:
-        """False from the end of a pause until it is seen again."""
+        """False from when it is restored until it is seen again."""
         return self.seen_s > -math.inf
 
     @property
@@ -84,19 +85,38 @@ class Identity:
         track.seen_s, track.place = time_s, place
         return track
 
-    def keep_only_latest(self, latest_s: float) -> None:
-        """Keep whose each track is, but not where or when it was seen before the latest frame, nor how it faced."""
-        self.tracks = {
-            number: track
+    @property
+    def seated(self) -> bool:
+        """Whether the seating order still holds."""
+        return bool(self._left_to_right)
+
+    def saved(self, frame_s: float) -> tuple[SavedTrack, ...]:
+        """Whose each track is, but not how it faced, nor where it was unless it is in the frame of this time."""
+        return tuple(
+            SavedTrack(
+                number=number,
+                person=track.person,
+                pinned=track.pinned,
+                seat=track.seat,
+                room=track.room,
+                refuted=track.refuted,
+                doubted=track.doubted if track.seen_s < track.doubted_s + DOUBT_S else NOBODY,
+                scores=track.scores,
+                moments=track.moments[:, SPREADS],
+                place=np.array(track.place) if track.seen_s >= frame_s else None,
+            )
             for number, track in self.tracks.items()
-            if track.seen_s >= latest_s or track.person != NOBODY or track.pinned
-        }
-        for track in self.tracks.values():
-            if track.seen_s < latest_s:
-                track.seen_s, track.place = -math.inf, (0.0, 0.0, 0.0)
-            track.usual, track.sampled_s = track.place, -math.inf
-            track.doubted_s = latest_s if latest_s < track.doubted_s + DOUBT_S else -math.inf
-            track.moments[:, 1:3] = np.nan, 0
+            if track.seen_s >= frame_s or track.person != NOBODY or track.pinned
+        )
+
+    def restore(self, tracks: tuple[SavedTrack, ...], seated: bool, frame_s: float) -> None:
+        self._left_to_right = self._left_to_right if seated else []
+        for saved in tracks:
+            seen_s, place = (-math.inf, (0.0, 0.0, 0.0)) if saved.place is None else (frame_s, vector(saved.place))
+            track = self.see(saved.number, seen_s, place)
+            track.person, track.pinned, track.seat, track.room = saved.person, saved.pinned, saved.seat, saved.room
+            track.refuted, track.doubted, track.doubted_s = saved.refuted, saved.doubted, frame_s
+            track.scores, track.moments[:, SPREADS], track.moments[:, 1] = saved.scores, saved.moments, np.nan
 
     def learn(self, track: Track, time_s: float, yaw_rad: float, own_yaws_rad: Array) -> None:
         """Set a face's apparent yaw beside every wearer's own; theirs is NaN where their camera is silent."""

@@ -14,7 +14,10 @@ WAIT_NS = SECOND_NS  # for frames that are still on their way
 
 
 class LabelChecks:
-    def __init__(self) -> None:
+    """A label from before `since_ns` is taken on trust, as no blink is saved."""
+
+    def __init__(self, since_ns: int = 0) -> None:
+        self._since_ns = since_ns
         self._open_ns: dict[str, deque[tuple[int, int]]] = {}
         self._waiting: list[tuple[int, int, LabelLook]] = []
         self._count = 0
@@ -39,6 +42,8 @@ class LabelChecks:
     def _fault(self, look: LabelLook, now_ns: int) -> str | None:
         if look.end_ns <= 0 or look.start_ns > now_ns:
             return "it is outside the session"
+        if max(look.start_ns, 0) < self._since_ns:
+            return None
         spells = self._open_ns.get(look.wearer, ())
         for start_ns, end_ns in reversed(spells):
             if start_ns < look.end_ns:

@@ -1,8 +1,6 @@
 """The names that each track has had, and what they were in hindsight."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Container
 from itertools import pairwise
 
 from cofpv_calib.looks import NOBODY
@@ -28,16 +26,6 @@ class NameLog:
         """The track's present name was wrong for as long as it has had it."""
         if names := self._names.get((wearer, key)):
             names.values[-1] = person
-
-    def forget(self, since_s: float, kept: Container[tuple[int, int]]) -> None:
-        """Names given from this time on become the last of them, given at this time, and only for the `kept` tracks."""
-        for track, names in list(self._names.items()):
-            present, before = names.values[-1], bisect_left(names.times_s, since_s)
-            del names.times_s[before:], names.values[before + 1 :]
-            if track in kept:
-                names.set(since_s, present)
-            elif not before:
-                del self._names[track]
 
     def at(self, wearer: int, key: int, time_s: float) -> int | None:
         """A person, NOBODY for a bystander, or None if nothing is known."""

@@ -8,9 +8,10 @@ from cofpv_calib.attention import USUAL_DISTANCE_M
 from cofpv_calib.head_motion import orientation_at
 from cofpv_calib.lens import unproject
 from cofpv_calib.looks import NOBODY
-from cofpv_calib.rotations import Vector, angle_between, inverse, rotate, times
+from cofpv_calib.rotations import Vector, angle_between, inverse, minus, rotate, times, unit, vector
 from cofpv_hub.engine.cast import Refused
 from cofpv_hub.engine.scenes import Scenes
+from cofpv_hub.engine.snapshot.records import SavedClick
 from cofpv_hub.engine.view import View
 from cofpv_protocol.messages import Point
 from cofpv_protocol.messages.commands import NameFace, PlaceTarget
@@ -18,6 +19,7 @@ from cofpv_protocol.messages.commands import NameFace, PlaceTarget
 NEAR_RAD = math.radians(6)  # from a click to the face that it means
 RECENT_S = 1.0
 CROSSING_RAD = math.radians(10)  # two rays that differ by less do not fix a distance
+FARTHEST_M = 50  # of a target
 SAME_SPOT_M = 0.4  # two rays that pass further apart were meant for different places
 
 
@@ -25,6 +27,18 @@ class Pointing:
     def __init__(self, scenes: Scenes) -> None:
         self._scenes = scenes
         self._rays: dict[int, tuple[Vector, Vector]] = {}  # each target's last click: its origin and point in the room
+
+    def saved(self) -> tuple[SavedClick, ...]:
+        """Not where on each line its wearer was."""
+        return tuple(
+            SavedClick(target, np.array(point), np.array(unit(minus(point, origin))))
+            for target, (origin, point) in self._rays.items()
+        )
+
+    def restore(self, clicks: tuple[SavedClick, ...]) -> None:
+        self._rays = {
+            each.target: (vector(each.point - FARTHEST_M * each.along), vector(each.point)) for each in clicks
+        }
 
     def name_face(self, time_s: float, command: NameFace) -> None:
         cast = self._scenes.cast
@@ -47,8 +61,8 @@ class Pointing:
             raise Refused(f'"{command.target}" is found by its tag, and needs no click.')
         if not room.fresh(view.wearer, time_s):
             raise Refused(f'"{command.wearer}" has no place in the room yet: wait until they have seen someone.')
-        if command.distance_m is not None and not 0.1 <= command.distance_m <= 50:
-            raise Refused("a target is between 0.1 and 50 m away.")
+        if command.distance_m is not None and not 0.1 <= command.distance_m <= FARTHEST_M:
+            raise Refused(f"a target is between 0.1 and {FARTHEST_M} m away.")
         ray = rotate(inverse(view.orientation), _steadied_ray(view, time_s, (command.x_px, command.y_px)))
         origin = room.to_room(view.wearer, (0.0, 0.0, 0.0))
         point = room.to_room(view.wearer, times(ray, command.distance_m or USUAL_DISTANCE_M))

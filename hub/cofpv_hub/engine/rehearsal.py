@@ -37,4 +37,4 @@ def warm_up() -> list[Message[Any]]:
         ]
         for message in messages + [hub(time_ns, body) for body in (Tick(), *commands.get(tick, ()))]:
             said += engine.feed(message)
-    return said
+    return said + engine.feed(hub(SECONDS * SECOND_NS, engine.snapshot()))

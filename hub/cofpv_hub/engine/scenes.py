@@ -76,13 +76,6 @@ class Scenes:
             self._suggest(view, time_s, points, expected)
         return Faces(self.cast.ids[wearer], faces)
 
-    def forget(self, since_s: float) -> None:
-        """A pause that began at this time ends: of who was where in it, only the present is left."""
-        for view in self.views:
-            view.keep_only_latest()
-        self.names.forget(since_s, {(v.wearer, v.key(number)) for v in self.views for number in v.identity.tracks})
-        self.room.keep_only_present(since_s)
-
     def hold_still(self) -> None:
         self._question(*self.room.hold_still())
 

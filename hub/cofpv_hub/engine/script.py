@@ -1,16 +1,22 @@
 """What people have told us about the session: its phases, labelled looks, and corrections of the gazee."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 
 from cofpv_calib.arrays import Array
 from cofpv_hub.engine.cast import Cast, Refused
+from cofpv_hub.engine.snapshot.records import MOST_NOTES, Moment, SavedPhase, SavedScript
 from cofpv_hub.engine.timeline import Timeline
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.commands import CorrectGazee, LabelLook
 from cofpv_protocol.messages.results import AWAY, UNKNOWN
 
 FRAME_S = 0.04
-MOST_NOTES = 20_000  # of each kind, for a wearer
+
+Span = TypeVar("Span", LabelLook, CorrectGazee)
 
 
 class Script:
@@ -21,12 +27,39 @@ class Script:
         self._cast = cast
         self._gazees: list[list[CorrectGazee]] = [[] for _ in range(cast.wearers)]
 
+    def saved(self, moment: Moment) -> SavedScript:
+        ids = self._cast.ids
+        labels = (
+            LabelLook(ids[wearer], ids[target], round(start_s * SECOND_NS), round(end_s * SECOND_NS), held_out)
+            for wearer, own in enumerate(self.labels)
+            for start_s, end_s, target, held_out in own
+        )
+        return SavedScript(
+            tuple(map(SavedPhase, self.phases.times_s, self.phases.values[1:])),
+            tuple(sorted(self.excluded)),
+            _outside_pause(labels, moment),
+            _outside_pause((each for own in self._gazees for each in own), moment),
+        )
+
+    def restore(self, saved: SavedScript) -> None:
+        for phase in saved.phases:
+            self.phases.set(phase.since_s, phase.name)
+        self.excluded = set(saved.excluded)
+        for look in saved.labels:
+            self._note(look)
+        for correction in saved.corrections:
+            self._gazees[self._cast.wearer(correction.wearer)].append(correction)
+
     def label(self, look: LabelLook) -> int:
         """Returns the wearer, whose calibration now has more to go on."""
-        wearer, target = self._cast.wearer(look.wearer), self._cast.anyone(look.target)
+        wearer = self._cast.wearer(look.wearer)
         _check(look, look.target, len(self.labels[wearer]))
-        self.labels[wearer].append((look.start_ns / SECOND_NS, look.end_ns / SECOND_NS, target, look.held_out))
+        self._note(look)
         return wearer
+
+    def _note(self, look: LabelLook) -> None:
+        span = look.start_ns / SECOND_NS, look.end_ns / SECOND_NS, self._cast.anyone(look.target), look.held_out
+        self.labels[self._cast.wearer(look.wearer)].append(span)
 
     def correct(self, correction: CorrectGazee) -> None:
         corrections = self._gazees[self._cast.wearer(correction.wearer)]
@@ -63,6 +96,21 @@ class Script:
         teaches = np.array([phase not in self.excluded for phase in self.phases.values])
         allowed: Array = looks[teaches[np.searchsorted(self.phases.times_s, looks["time_s"], "right")]]
         return allowed
+
+
+def _outside_pause(spans: Iterable[Span], moment: Moment) -> tuple[Span, ...]:
+    if not moment.paused:
+        return tuple(spans)
+    paused_ns, now_ns = round(moment.paused_s * SECOND_NS), round(moment.now_s * SECOND_NS)
+    return tuple(
+        replace(span, start_ns=start_ns, end_ns=end_ns)
+        for span in spans
+        for start_ns, end_ns in (
+            (span.start_ns, min(span.end_ns, paused_ns)),
+            (max(span.start_ns, now_ns), span.end_ns),
+        )
+        if start_ns < end_ns
+    )
 
 
 def _check(span: LabelLook | CorrectGazee, gazee: str, count: int) -> None:

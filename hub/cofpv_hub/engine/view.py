@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from cofpv_calib.rotations import (
     length,
     minus,
     plus,
+    quaternion,
     rotate,
     times,
     unit,
@@ -27,6 +28,8 @@ from cofpv_calib.rotations import (
 )
 from cofpv_hub.engine.cast import FACE_WIDTH_M, Cast
 from cofpv_hub.engine.identity import Identity
+from cofpv_hub.engine.snapshot.records import Moment, SavedFrame, SavedView
+from cofpv_protocol.messages.measurements import SceneLens
 from cofpv_protocol.messages.results import FaceInView
 
 KEPT_S = 4.0  # of sightings, for fixations that are still being collected
@@ -117,14 +120,26 @@ class View:
         while self.sightings[0].time_s < sighting.time_s - KEPT_S:
             self.sightings.popleft()
 
-    def keep_only_latest(self) -> None:
-        """Forget where anybody was before the latest frame."""
-        self.head.keep_only_latest()
-        self.sightings = deque(list(self.sightings)[-1:])
-        past = self.memory[:, 3] < self.head.newest_s
-        self.memory[past], self._corrections[past] = -np.inf, 0
-        self.misfit_s.clear()
-        self.identity.keep_only_latest(self.head.newest_s)
+    def saved(self, moment: Moment, in_room: bool) -> SavedView:
+        """Of where anybody was, only the present frame. The room needs the last orientation of whoever is in it."""
+        present = not self.silent(moment.now_s)
+        frame = SavedFrame(self.head.newest_s, self.sightings[-1].places[: len(self.cast)]) if present else None
+        return SavedView(
+            SceneLens(*astuple(self.lens)) if self.lens else None,
+            self.run,
+            np.array(self.orientation if present or in_room else IDENTITY),
+            frame,
+            self.identity.seated,
+            self.identity.saved(frame.time_s if frame else math.inf),
+        )
+
+    def restore(self, saved: SavedView, now_s: float) -> None:
+        self.lens = Lens(**vars(saved.lens)) if saved.lens else self.lens
+        self.run, self.orientation = saved.run, quaternion(saved.orientation)
+        self.identity.restore(saved.tracks, saved.seated, saved.frame.time_s if saved.frame else now_s)
+        if saved.frame:
+            self.head.add(saved.frame.time_s, self.orientation)
+            self.keep(Sighting(saved.frame.time_s, {}, saved.frame.places))
 
     def name(self, keys: Array) -> Array:
         """Who these tracks are now taken to be."""

@@ -7,13 +7,13 @@ from typing import Any
 
 from cofpv_hub.server import restart
 from cofpv_hub.server.backfill import SIDES
-from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.helmet import Helmet
 from cofpv_hub.server.recorder import Recorder
 from cofpv_hub.server.sequence_gaps import SavedGaps, SequenceGaps
 from cofpv_hub.server.session_clock import Moment
 from cofpv_protocol.link.nodes import STREAMS, Mark
 from cofpv_protocol.messages import SECOND_NS, Message
+from cofpv_protocol.messages.results import Event
 from cofpv_protocol.messages.setup import ClockEstimate
 from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_protocol.result_folder import RECORDING
@@ -36,7 +36,7 @@ class CheckpointWriter:
         unrecorded = self._recorder.unrecorded
         pauses, owed = tuple(unrecorded.pauses), self._recorder.paused_commands.owed
         point = restart.RestartPoint(self._session, moment, engine, pauses, sequences, owed)
-        # Trackers hold small pictures, so those of a pause are not saved.
+        # Trackers hold where faces are, so those of a pause are not saved.
         from_pause = bool(pauses) and (pauses[-1].end_ns or moment.session_ns) > moment.session_ns - TRACKER_AGE_NS
         trackers = {
             (helmet.wearer, SIDES[stream]): worker.checkpoint
@@ -66,20 +66,18 @@ class CheckpointWriter:
 def recall(
     out: Path,
     point: restart.RestartPoint | None,
-    clients: ClientApi,
     recorder: Recorder,
     sequences: dict[str, SequenceGaps],
 ) -> None:
-    """Bring all three to where the recording ends: from the point, or without one from the very start."""
+    """Bring both to where the recording ends: from the point, or without one from the very start."""
     if point:
         recorder.unrecorded.pauses += point.pauses
         recorder.paused_commands.take_up(point.owed, point.moment.session_ns)
-        recorder.recall([clients.stamp(point.moment.session_ns, point.engine.snapshot)])
-        for event in point.engine.open_events:
-            clients.remember(event)
+        recorder.recall([point.snapshot], point.engine.open_events)
         sequences |= {saved.wearer: SequenceGaps(saved) for saved in point.sequences}
     recording, start = Recording(out / RECORDING), point.engine.recording_bytes if point else 0
-    recorder.recall(_entered(recording.messages("input", start=start), sequences))
+    events = (each.body for each in recording.messages("output", kinds=[Event], start=start))
+    recorder.recall(_entered(recording.messages("input", start=start), sequences), events)
     for _ in _entered(recording.messages("late", start=start), sequences):
         pass
 
@@ -88,7 +86,7 @@ def _entered(messages: Iterable[Message[Any]], sequences: dict[str, SequenceGaps
     """The same messages, each counted as received on the way."""
     for message in messages:
         body, received = message.body, sequences.get(message.source)
-        if isinstance(body, ClockEstimate) and sequences[body.node].boot != body.boot:
+        if isinstance(body, ClockEstimate) and body.node in sequences and sequences[body.node].boot != body.boot:
             sequences[body.node] = SequenceGaps(SavedGaps(body.node, body.boot))
         elif received and received.boot == message.boot and type(body) in STREAMS:
             received.add(STREAMS[type(body)], message.sequence)

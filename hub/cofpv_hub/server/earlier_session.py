@@ -54,7 +54,7 @@ def _to_carry_on(session: Session, out: Path, asked: bool) -> EarlierSession:
     setup, now = recording.setup, session.setup()
     if setup.started_unix_ns is None or next(recording.messages("input", kinds=[Setup])).boot == OFFLINE_BOOT:
         raise CofpvError(f"{out} holds the result of `cofpv analyze` or `cofpv replay`. Choose another --out.")
-    earlier = EarlierSession(setup, restart.usable_point(out, setup.started_unix_ns))
+    earlier = EarlierSession(setup, restart.usable_point(out, setup))
     if not asked and ((out / SUMMARY).exists() or _idle_s(out, earlier.point) > SAME_GROUP_S):
         raise CofpvError(
             f"{out} holds an earlier session. Choose another --out, add to that session with --carry-on, or "

@@ -161,7 +161,7 @@ class Hub:
         self._recorder = recorder = Recorder(clients, self._result.recording, notices)
         sequences = {wearer: SequenceGaps(SavedGaps(wearer, "")) for wearer in self._workers}
         if earlier:
-            checkpoints.recall(self._out, earlier.point, clients, recorder, sequences)
+            checkpoints.recall(self._out, earlier.point, recorder, sequences)
             self._clock.start_at(self._origin_ns(earlier))
             recorder.carry_on(self.now_ns())
             self._say_that_it_carries_on()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cofpv_hub.engine import Engine
+from cofpv_hub.engine.snapshot.records import SavedEvents
 from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.paused_commands import Owed, PausedCommands
@@ -26,7 +27,7 @@ from cofpv_protocol.messages.commands import (
 )
 from cofpv_protocol.messages.measurements import SceneLens
 from cofpv_protocol.messages.results import Event, Faces, Finding, Poses, Refusal
-from cofpv_protocol.messages.setup import ClockEstimate, Stop
+from cofpv_protocol.messages.setup import ClockEstimate, Snapshot, Stop
 from cofpv_protocol.recording import Channel, DiskFull, RecordingWriter
 from cofpv_protocol.topics import CODEC
 
@@ -48,7 +49,7 @@ class Recorder:
         self._clients, self._writer, self._notices = clients, writer, notices
         self._engine = Engine(clients.setup)
         self._before_pause: Standstill | None = None
-        self.latest_ns = 0
+        self.latest_ns = self._last_event = 0
         self._engine_has_failed = False
         clients.recording = True
 
@@ -117,19 +118,30 @@ class Recorder:
             return self._before_pause if self.flush() else None
         return self._standstill()
 
-    def recall(self, inputs: Iterable[Message[Any]]) -> None:
-        """Bring the engine to where it was when the last hub stopped, saying and recording nothing."""
+    def recall(self, inputs: Iterable[Message[Any]], events: Iterable[Event]) -> None:
+        """Bring the engine near to where it was when the last hub stopped, saying and recording nothing.
+
+        It starts from a snapshot, and so may not find the very `events` that were announced. Those hold.
+        """
         for message in inputs:
             if message.source == HUB:
                 self.latest_ns = max(self.latest_ns, message.time_ns)
             self.unrecorded.take(message.time_ns, message.body)
             for said in self._results(message) or ():
-                self._clients.remember(said.body)
+                if isinstance(said.body, Finding) and isinstance(message.body, Snapshot):
+                    log.warning("%s", said.body.text)
+                elif not isinstance(said.body, Event):
+                    self._clients.remember(said.body)
+        for event in events:
+            self._clients.remember(event)
+            self._last_event = max(self._last_event, event.number)
 
     def carry_on(self, now_ns: int) -> None:
         """After `recall`: end what was open when the last hub stopped, and go on from now."""
         span, ended = _span(self.latest_ns, now_ns), self.ended
         self.unrecorded.carry_on(now_ns)
+        announced = SavedEvents(tuple(self._clients.open_events.values()), self._last_event)
+        self.tell(self.latest_ns, self._engine.snapshot(announced))
         self._interrupt(self.latest_ns)
         if self.paused:
             self.tell(now_ns, SetRecording(False))
@@ -139,7 +151,6 @@ class Recorder:
         else:
             why = "the session had been ended" if ended else "only `analyze` has what the nodes resent for that time"
             self.note_loss(f"the hub was not running {span}; {why}")
-            self._write(self._clients.stamp(now_ns, self._engine.snapshot()), "input")
 
     def wake(self, last_ns: int, now_ns: int) -> None:
         """The hub has done nothing since `last_ns`. No look or speech may seem to have lasted through that."""
@@ -179,8 +190,7 @@ class Recorder:
         self._note_pause(True, now_ns)
         for part in self.paused_commands.resumed(now_ns):
             self._write(self._clients.stamp(now_ns, part), "input")
-        self._write(self._clients.stamp(now_ns, self._engine.snapshot()), "input")
-        for command in (SetRecording(True), *robots):
+        for command in (self._engine.snapshot(), SetRecording(True), *robots):
             self.tell(now_ns, command)
 
     def _standstill(self) -> Standstill | None:
@@ -202,7 +212,7 @@ class Recorder:
         ]
         self.tell(time_ns, Stop(final))
         for event in list(self._clients.open_events.values()):
-            if final or event.kind not in OPERATORS_EVENTS:  # lost to the engine with a snapshot of another build
+            if final or event.kind not in OPERATORS_EVENTS:  # lost to the engine with a snapshot that was passed over
                 self.announce(time_ns, replace(event, end_ns=max(time_ns, event.start_ns)))
         return restarts
 

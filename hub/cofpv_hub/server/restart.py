@@ -1,22 +1,25 @@
 """What lets a hub carry on within seconds: a recent state beside the recording, and the trackers in memory."""
 
+import logging
 import os
-import pickle
 import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cofpv_hub.engine import snapshot
+from cofpv_hub.engine.cast import Cast
 from cofpv_hub.server.paused_commands import Owed
 from cofpv_hub.server.sequence_gaps import SavedGaps
 from cofpv_hub.server.session_clock import Moment
 from cofpv_nodes.live_vision import Checkpoint, Side
+from cofpv_protocol import saved
 from cofpv_protocol.codec import BadMessage, Codec
 from cofpv_protocol.link.nodes import Pause
 from cofpv_protocol.messages import HUB, Message
 from cofpv_protocol.messages.results import Event
-from cofpv_protocol.messages.setup import Snapshot
+from cofpv_protocol.messages.setup import Setup, Snapshot
 from cofpv_protocol.output_folder import RESTART_POINT
 from cofpv_protocol.result_folder import RECORDING
 
@@ -24,6 +27,8 @@ MEMORY = Path("/dev/shm")  # a folder that is never on a disk, on Linux
 STALE_S = 3600.0
 
 Checkpoints = dict[tuple[str, Side], Checkpoint]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,24 @@ class RestartPoint:
     sequences: tuple[SavedGaps, ...]
     owed: Owed
 
+    @property
+    def snapshot(self) -> Message[Snapshot]:
+        return Message(HUB, "", 0, self.moment.session_ns, self.engine.snapshot)
+
+
+@dataclass(frozen=True)
+class _Tracker:
+    wearer: str
+    side: Side
+    boot: str
+    sequence: int
+    saved: bytes
+
+
+@dataclass(frozen=True)
+class _Trackers:
+    cameras: tuple[_Tracker, ...]
+
 
 _CODEC = Codec({"restart": RestartPoint})
 
@@ -50,26 +73,37 @@ def save_point(folder: Path, point: RestartPoint) -> None:
     _replace(folder / RESTART_POINT, _CODEC.encode(Message(HUB, "", 0, point.moment.session_ns, point)))
 
 
-def usable_point(folder: Path, session: int) -> RestartPoint | None:
+def usable_point(folder: Path, setup: Setup) -> RestartPoint | None:
     try:
         point: RestartPoint = _CODEC.decode((folder / RESTART_POINT).read_bytes()).body
-    except (OSError, BadMessage):
+        size = (folder / RECORDING).stat().st_size
+        if point.session != setup.started_unix_ns or not 0 <= point.engine.recording_bytes <= size:
+            return None
+        snapshot.load(point.snapshot, Cast(setup))
+    except FileNotFoundError:
         return None
-    fits = point.session == session and point.engine.recording_bytes <= (folder / RECORDING).stat().st_size
-    return point if fits else None
+    except (OSError, BadMessage) as error:
+        log.warning("%s is passed over (%s), so the whole recording is read again", RESTART_POINT, error)
+        return None
+    return point
 
 
 def save_trackers(session: int, checkpoints: Checkpoints) -> None:
-    if checkpoints and (folder := _private_folder()):
-        _replace(folder / str(session), pickle.dumps(checkpoints))
+    cameras = tuple(_Tracker(*camera, each.boot, each.sequence, each.saved) for camera, each in checkpoints.items())
+    if cameras and (folder := _private_folder()):
+        _replace(folder / str(session), saved.pack(_Trackers(cameras)))
 
 
 def load_trackers(session: int) -> Checkpoints:
-    if folder := _private_folder():
-        with suppress(OSError, pickle.UnpicklingError, AttributeError, ImportError):
-            checkpoints: Checkpoints = pickle.loads((folder / str(session)).read_bytes())
-            return checkpoints
-    return {}
+    try:
+        folder = _private_folder()
+        cameras = saved.unpack(_Trackers, (folder / str(session)).read_bytes()).cameras if folder else ()
+    except FileNotFoundError:
+        return {}
+    except (OSError, BadMessage) as error:
+        log.warning("the trackers start afresh, as their saved state is passed over (%s)", error)
+        return {}
+    return {(each.wearer, each.side): Checkpoint(each.boot, each.sequence, each.saved) for each in cameras}
 
 
 def forget_trackers(session: int) -> None:

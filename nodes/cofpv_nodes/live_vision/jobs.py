@@ -15,11 +15,12 @@ FRAMES: dict[Side, type[Frame]] = {"face": FaceFrame, "scene": SceneFrame}
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A tracker after one frame. It holds pictures, so it is never put on a disk."""
+    """A tracker after one frame."""
 
     boot: str
     sequence: int
-    state: bytes
+    saved: bytes  # the checked records that may outlive the hub
+    whole: bytes = b""  # a pickle with its pictures, which only passes between the hub and its own running workers
     before_gap: bool = False
 
 

@@ -1,5 +1,6 @@
 """A vision worker's own life: decode every frame, measure as many as there is time for."""
 
+import logging
 import pickle
 import time
 from collections import deque
@@ -12,6 +13,7 @@ from cofpv_nodes.live_vision.jobs import FRAMES, Begin, Checkpoint, Job, Outcome
 from cofpv_nodes.live_vision.preview import Previewer
 from cofpv_nodes.processes import Every, Parent
 from cofpv_nodes.sources import CompressedFrame
+from cofpv_protocol.codec import BadMessage
 from cofpv_protocol.link.nodes import Frame
 from cofpv_protocol.messages import SECOND_NS, Message
 from cofpv_protocol.messages.measurements import Measurement, Scene
@@ -24,6 +26,8 @@ GIVE_UP_AFTER_NS = 2 * SECOND_NS  # even decoding is too much: skip to the next 
 CHECKPOINT_PERIOD_S = 3.0
 LATE_TRACKS = 1 << 20  # added to the numbers of tracks that begin in resent frames, which the live tracker also uses
 
+log = logging.getLogger(__name__)
+
 
 class Camera:
     """One camera's decoder and tracker."""
@@ -34,8 +38,13 @@ class Camera:
         self._previewer = Previewer(begin.wearer, begin.side)
         self._last: tuple[str, int] | None = None
         self._loop, self.highest_track = FrameLoop(session, begin.wearer, begin.side), -1
-        if begin.checkpoint:
-            self._loop, self.highest_track = pickle.loads(begin.checkpoint.state)
+        if begin.checkpoint and begin.checkpoint.whole:
+            self._loop, self.highest_track = pickle.loads(begin.checkpoint.whole)
+        elif begin.checkpoint:
+            try:
+                self.highest_track = self._loop.restore(begin.checkpoint.saved)
+            except BadMessage as error:
+                log.warning("%s's %s tracker starts afresh: %s", begin.wearer, begin.side, error)
 
     def follows(self, frame: Message[Frame]) -> bool:
         return self._last == (frame.boot, frame.sequence - 1)
@@ -43,7 +52,7 @@ class Camera:
     def checkpoint(self, before_gap: bool) -> Checkpoint | None:
         if self._loop.fresh or not self._last:
             return None
-        return Checkpoint(*self._last, pickle.dumps((self._loop, self.highest_track)), before_gap)
+        return Checkpoint(*self._last, self._loop.saved(), pickle.dumps((self._loop, self.highest_track)), before_gap)
 
     def take(self, job: Job, hurried: bool = False, hopeless: bool = False) -> Outcome:
         """A `hurried` frame is only decoded, and a `hopeless` one not even that."""

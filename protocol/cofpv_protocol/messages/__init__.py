@@ -36,9 +36,9 @@ class Stamper:
 
     def __init__(self, source: str, boot: str) -> None:
         self.source, self.boot = source, boot
-        self._sent: dict[type, int] = {}
+        self.sent: dict[type, int] = {}
 
     def __call__(self, time_ns: int, body: Body) -> Message[Body]:  # type: ignore[misc]
-        sequence = self._sent.get(type(body), 0)
-        self._sent[type(body)] = sequence + 1
+        sequence = self.sent.get(type(body), 0)
+        self.sent[type(body)] = sequence + 1
         return Message(self.source, self.boot, sequence, time_ns, body)

@@ -104,7 +104,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The engine's whole state, which only the same `build` of the engine can take up again."""
+    """What an engine has learned and was told. An engine that is fed one starts afresh from it."""
 
-    build: str
+    build: str  # the form that the state has
     state: bytes

@@ -1,6 +1,3 @@
-import io
-import pickle
-import zlib
 from collections import Counter
 from dataclasses import replace
 
@@ -8,11 +5,10 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from cofpv_hub.engine import Engine, snapshot, warm_up
+from cofpv_hub.engine import Engine, warm_up
 from cofpv_protocol.messages import HUB, Message
 from cofpv_protocol.messages.measurements import AudioPower, Eyes, Scene, SceneLens, SeenTag, TrackedFace
-from cofpv_protocol.messages.results import UNKNOWN, Calibration, Event, Gaze
-from cofpv_protocol.messages.setup import Snapshot
+from cofpv_protocol.messages.results import UNKNOWN, Calibration, Event, Finding, Gaze
 from cofpv_protocol.topics import CODEC
 from cofpv_sim.scenario import Scenario
 from tests.hub.engine.runs import Run, feed, ns
@@ -43,25 +39,6 @@ def test_an_eye_tracker_that_restarts_with_another_zero_is_never_wrong_and_soon_
     assert run.score(from_s=40).wearer_error_deg["A"] < 1.5
 
 
-def test_a_restored_engine_says_what_the_first_would_have_said():
-    run = Run(TRIO)
-    first, second, half = Engine(run.setup), Engine(run.setup), len(run.inputs) // 2
-    before = feed(first, run.inputs[:half])
-    second.feed(CODEC.decode(CODEC.encode(Message(HUB, "", 0, 0, first.snapshot()))))
-    assert before + feed(second, run.inputs[half:]) == run.outputs
-
-
-class Shell:
-    def __reduce__(self):
-        return print, ("ran",)
-
-
-@pytest.mark.parametrize("state", [pickle.dumps({"_cast": Shell()}), b"garbage", b""])
-def test_a_snapshot_builds_nothing_but_the_engine(state, capsys):
-    assert snapshot.load(Snapshot(snapshot.BUILD, state)) is None
-    assert capsys.readouterr().out == ""
-
-
 def test_the_rehearsal_gets_as_far_as_a_gazee():
     assert "B" in {message.body.gazee for message in warm_up() if isinstance(message.body, Gaze)}
 
@@ -90,7 +67,7 @@ def midway():
     run = Run(Scenario(people=2, seconds=70, seed=25, robot="talking"))
     engine, at = Engine(run.setup), len(run.inputs) * 3 // 4
     feed(engine, run.inputs[:at])
-    return lambda: (run, Message(HUB, "", 0, 0, engine.snapshot()), run.inputs[at : at + 700])
+    return lambda: (run, Message(HUB, "", 0, run.inputs[at].time_ns, engine.snapshot()), run.inputs[at : at + 700])
 
 
 @settings(phases=[Phase.generate])
@@ -98,7 +75,7 @@ def midway():
 def test_no_measurement_that_the_wire_admits_breaks_the_engine(midway, nonsense):
     run, state, rest = midway()
     engine = Engine(run.setup)
-    engine.feed(state)
+    assert not [said for said in engine.feed(state) if isinstance(said.body, Finding)]
     waiting = sorted(nonsense.items())
     for at, message in enumerate(rest):
         if waiting and waiting[0][0] <= at and message.source == "A" and type(message.body) is type(waiting[0][1]):
@@ -107,15 +84,3 @@ def test_no_measurement_that_the_wire_admits_breaks_the_engine(midway, nonsense)
             engine.feed(replace(message, source="A", boot="file", body=waiting.pop(0)[1]))
         for result in engine.feed(message):
             assert CODEC.decode(CODEC.encode(result)) == result
-
-
-def test_the_snapshots_build_changes_with_the_engines_attributes(midway):
-    attributes = set()
-
-    class Survey(pickle.Pickler):
-        def persistent_id(self, thing):
-            if type(thing).__module__.startswith(("cofpv_hub", "cofpv_calib")) and hasattr(thing, "__dict__"):
-                attributes.update(f"{type(thing).__name__}.{name}" for name in vars(thing))
-
-    Survey(io.BytesIO()).dump(midway()[0].engine)
-    assert (snapshot.BUILD, zlib.crc32(" ".join(sorted(attributes)).encode())) == ("3", 2722046440)

@@ -67,7 +67,7 @@ def test_nothing_that_a_pause_covered_is_left_when_it_ends():
     def after_a_pause(turns):
         detector = SpeechDetector(3)
         detected(powers(turns=[*TURNS[:2], *turns]), detector=detector, steps=(4, 1300))
-        detector.forget(8.5)
+        detector.resume(detector.examples.select(detector.examples.times_s < 8.5), 1300)
         return detector
 
     one, other = after_a_pause([(2, 9, 13)]), after_a_pause([(0, 8.6, 10), (1, 11, 13)])

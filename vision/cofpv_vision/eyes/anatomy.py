@@ -18,6 +18,7 @@ from cofpv_vision.eyes.eyeball import (
     SIZE,
 )
 from cofpv_vision.eyes.patches import EYE_SPACING_MM
+from cofpv_vision.eyes.saved import SavedAnatomy
 
 # For each fitted number: its mean among people, its spread among people, and its spread between one wearer's frames.
 PRIORS = {
@@ -55,6 +56,16 @@ class Anatomy:
         self._limits = average[OWN] + np.outer([-MAX_SPREADS, MAX_SPREADS], AMONG_PEOPLE[OWN])
         self._sway = np.zeros((2, FITTED - 2))  # how the mean central gaze answers a change in those numbers
         self._central_frames = self._lessons = 0
+
+    def saved(self) -> SavedAnatomy:
+        return SavedAnatomy(self.usual[OWN], self._equations.diagonal(), self._zero, self.mm_per_unit)
+
+    def restore(self, saved: SavedAnatomy) -> None:
+        self.usual[OWN] = own = np.clip(saved.own, *self._limits)
+        firmness = np.maximum(saved.firmness, AMONG_PEOPLE[OWN] ** -2)
+        self._equations = np.column_stack([np.diag(firmness), firmness * own])
+        self._zero, self._lessons = saved.zero.copy(), SCALE_LESSONS
+        self.mm_per_unit, self.usual[ARM] = saved.mm_per_unit, ARM_MM / saved.mm_per_unit
 
     def learn(self, fit: Array, covariance: Array) -> None:
         """Take in what a fit says of the wearer's own numbers, once its pull towards `usual` is undone."""

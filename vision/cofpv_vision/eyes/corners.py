@@ -15,6 +15,7 @@ import numpy as np
 
 from cofpv_calib.arrays import Array, compiled, solve_in_place
 from cofpv_vision.eyes.patches import EYES_MM, cut, similarity
+from cofpv_vision.eyes.saved import TILE_PX, SavedCorners
 
 PX_PER_MM = 2.0
 LEFT_MM, TOP_MM = -60.0, -12.0
@@ -24,7 +25,6 @@ SHADING_PX = 9  # anything broader than this is taken for light, not for skin
 DARKEST = 4.0  # grey levels, added to the shading: below them there is only grain
 FULL_CONTRAST = 0.15  # of the shading. A frame of spectacles or a glint gets little more say than a crease
 
-TILE_PX = 24
 BEYOND_MM, BELOW_MM = 3.0, 1.0  # from a corner to the middle of its tile: away from its eye, and from the brow
 WINDOW_MM = (3.5, 4.0)  # the standard deviations of a tile's weights
 CLEAR_MM, FADE_MM = 1.0, 1.5  # they begin this far from the corner, as nearer skin is drawn along by the lids
@@ -36,6 +36,7 @@ MAX_STEPS, SETTLED_MM = 10, 0.01
 RECUT_MM, MAX_CUTS = 1.5, 3  # after a larger move the strip is cut again
 
 FIRST_FRAMES, RECENT_FRAMES, RESTLESS_FRAMES = 20, 10, 100  # the memories of the template's halves, and of its errors
+FIRST_VARIANCE = 1e-5
 MIN_LIKENESS = 0.55  # correlation with the template, under which these are not the corners
 DOUBTFUL_SHARE = 0.85  # of the usual correlation, under which a jolt is suspected
 JOLT_LEAD = 0.1  # in correlation, that a place further off needs
@@ -66,6 +67,7 @@ class Match(NamedTuple):
 class Corners:
     def __init__(self, luma: Array, pose: Array, corners_mm: Array) -> None:
         """`corners_mm` is [eye, left or right, xy] in eye coordinates."""
+        self._corners_mm = corners_mm
         outward = np.array([-1, 1, -1, 1])
         places = (corners_mm + EYES_MM[:, None]).reshape(4, 2) + np.outer(outward, [BEYOND_MM, 0]) + (0, BELOW_MM)
         self._middles_mm = np.round(places * PX_PER_MM) / PX_PER_MM
@@ -74,15 +76,31 @@ class Corners:
         self._window = (outside * np.exp(-((x / WINDOW_MM[0]) ** 2 + (y / WINDOW_MM[1]) ** 2) / 2)).astype(np.float32)
         seen = self.taken_at(luma, pose, 0.0).seen
         self._first, self._recent = seen, seen.copy()
-        self._restless = np.full_like(self._first, 1e-5)  # each pixel's variance
+        self._restless = np.full_like(self._first, FIRST_VARIANCE)  # each pixel's variance
         self._tiles = Tiles(self._middles_mm, GIVE_MM, self._first.copy(), self._window.copy())
         self._coarse = _coarse(luma, pose, 0)
         self._usual_likeness, self._frames = 0.9, 1
 
+    def saved(self) -> SavedCorners:
+        """Without the part of each tile that has no weight, which shows the eye."""
+        skin = np.array([cv2.dilate(np.sign(window), np.ones((3, 3))) for window in self._window])
+        return SavedCorners(
+            self._corners_mm, self._first * skin, self._recent * skin, self._restless * skin, self._usual_likeness
+        )
+
+    @classmethod
+    def restored(cls, luma: Array, pose: Array, saved: SavedCorners) -> "Corners":
+        corners = cls(luma, pose, saved.corners_mm)
+        memories = saved.first.copy(), saved.recent.copy(), np.maximum(saved.restless, np.float32(FIRST_VARIANCE / 100))
+        corners._first, corners._recent, corners._restless = memories
+        corners._usual_likeness, corners._frames = saved.usual_likeness, RESTLESS_FRAMES
+        _blend(corners._first, memories, (0.0, 0.0, 0.0), corners._window, corners._tiles)
+        return corners
+
     def find(self, luma: Array, guess: Array) -> Match | None:
         """The corners, if they are within 3 cm of where the pose `guess` puts them."""
         match = self._register(luma, guess)
-        if match.likeness < DOUBTFUL_SHARE * self._usual_likeness:
+        if not self.convinced(match):
             x, y = self._coarse_match(luma, guess)[1]
             jolted = self._register(luma, guess @ similarity(1, 0, x, y)) if x or y else match
             match = jolted if jolted.likeness > match.likeness + JOLT_LEAD else match
@@ -104,6 +122,9 @@ class Corners:
         self._usual_likeness += (max(match.likeness, MIN_LIKENESS) - self._usual_likeness) / FIRST_FRAMES
         if self._frames % COARSE_PERIOD == 0 or not match.likeness:
             self._coarse = _coarse(luma, match.pose, 0)
+
+    def convinced(self, match: Match) -> bool:
+        return match.likeness >= DOUBTFUL_SHARE * self._usual_likeness
 
     def same_face(self, luma: Array, pose: Array) -> bool:
         """Everyone's corners are much alike, so this goes by the brows and the nose as well."""

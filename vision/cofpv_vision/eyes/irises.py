@@ -58,7 +58,7 @@ class Irises:
 
     def take_lids(self, portrait: Portrait) -> None:
         self._lids = Lids(portrait.patches, portrait.sketch.lids_mm)
-        self._opinions = Opinions(portrait.sketch, portrait.patches, portrait.eyes)
+        self.opinions = Opinions(portrait.sketch, portrait.patches, portrait.eyes)
         self._blink_mm = BLINK_SHARE * opening_mm(portrait.sketch.lids_mm)
         self._gaze_at_rest = float(portrait.eyes[GAZE_Y])  # the height of gaze that goes with unmoved lids
 
@@ -73,14 +73,14 @@ class Irises:
         clear = clear and fit.weaker_mm > WEAKER_SHARE * fit.support_mm and CLEAR_DROOP[0] < droop < CLEAR_DROOP[1]
         gaze, variance = fit.eyes[GAZE], fit.covariance.diagonal()[GAZE]
         if not clear or self._needs_audit(fit, time_ns):
-            opinion = self._opinions.ask(picture, pose, patches, self.anatomy.usual, fit)
+            opinion = self.opinions.ask(picture, pose, patches, self.anatomy.usual, fit)
             needed = SHUT_SHARE + (BLINK_DOUBT if sudden else DROOP_DOUBT) * min(max(droop, 0), 1) ** 3
             if opinion is None or opinion.openness < needed:
                 self._shut = True
                 return None
             if clear := clear and opinion.surprise(fit) < AGREED**2:
                 self._audited_ns, self._audited_gaze = time_ns, gaze
-                self._opinions.learn(opinion, fit)
+                self.opinions.learn(opinion, fit)
             else:
                 self._audited_ns -= AUDIT_NS
                 fit, lids_mm = self._by_opinion(patches, opinion, fit, lids_mm)

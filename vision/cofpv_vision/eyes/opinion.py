@@ -84,11 +84,14 @@ class Opinions:
         self._sketch, self._thumbnail = sketch, _thumbnail(patches)
         self._usual = np.array([openings_mm(sketch.lids_mm), sketch.darkness(patches)])
         self._opinions = 1
-        # For each axis, the normal equations of the offset and the gain that lead from the network to the rim.
-        self._equations = np.array([[[OFFSET_SPREAD**-2, 0, 0], [0, GAIN_SPREAD**-2, GAIN * GAIN_SPREAD**-2]]] * 2)
-        self._gain = np.full(2, GAIN)
-        self._offset = eyes[GAZE] - GAIN * Opinion.of(sketch, eyes, np.ones(2, bool)).gaze
-        self._equations[:, 0, 2] = self._offset * OFFSET_SPREAD**-2
+        self.expect(eyes[GAZE] - GAIN * Opinion.of(sketch, eyes, np.ones(2, bool)).gaze, np.full(2, GAIN))
+
+    def expect(self, offset: Array, gain: Array) -> None:
+        """Start from these, which lead on each axis from the network to the rim."""
+        self.offset, self.gain, firmness = offset, gain, np.array([OFFSET_SPREAD, GAIN_SPREAD]) ** -2
+        self._equations = np.array(
+            [np.column_stack([np.diag(firmness), firmness * axis]) for axis in np.c_[offset, gain]]
+        )
 
     def ask(self, picture: Picture, pose: Array, patches: Array, eyes: Array, fit: Fit) -> Opinion | None:
         """None if both eyes are shut or hidden. Irises that the network has missed may show where `fit` has them."""
@@ -111,14 +114,14 @@ class Opinions:
         share = float(openness[shown].mean())
         shutting = max(OPEN_SHARE - share, 0) / (OPEN_SHARE - SHUT_SHARE)
         error = np.hypot(raw.error, SHUTTING_ERROR * shutting + MISSED_ERROR * missed)
-        return replace(raw, gaze=self._offset + self._gain * raw.gaze, error=error, openness=share)
+        return replace(raw, gaze=self.offset + self.gain * raw.gaze, error=error, openness=share)
 
     def learn(self, opinion: Opinion, fit: Fit) -> None:
         """From a clear rim, so that the gaze makes no jump when the network has to stand in for it."""
         weights = 1 / (opinion.variance(fit) + rim_variance(fit)) / (1 + opinion.surprise(fit) / OUTLIER**2)
-        rows = np.column_stack([np.ones(2), (opinion.gaze - self._offset) / self._gain, fit.eyes[GAZE]])
+        rows = np.column_stack([np.ones(2), (opinion.gaze - self.offset) / self.gain, fit.eyes[GAZE]])
         self._equations += weights[:, None, None] * rows[:, :2, None] * rows[:, None]
-        self._offset, self._gain = np.linalg.solve(self._equations[..., :2], self._equations[..., 2:])[..., 0].T
+        self.offset, self.gain = np.linalg.solve(self._equations[..., :2], self._equations[..., 2:])[..., 0].T
 
 
 def _thumbnail(patches: Array) -> Array:

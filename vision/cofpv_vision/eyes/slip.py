@@ -25,6 +25,10 @@ class Slip:
         self._to_first_pose = np.linalg.inv(pose)
         self._time_ns = 0
 
+    @property
+    def first_pose(self) -> Array:
+        return np.linalg.inv(self._to_first_pose)
+
     def follow(self, pose: Array, time_ns: int) -> None:
         """A helmet is mostly still. Moves as small as the measurement's jitter are followed slowly, others at once."""
         change, change_mm, step = pose - self.pose, apart_mm(pose, self.pose), pose - self.measured

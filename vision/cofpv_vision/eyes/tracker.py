@@ -3,11 +3,12 @@
 from cofpv_calib.arrays import Array
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.measurements import Eyes
-from cofpv_vision.eyes.corners import Match
+from cofpv_vision.eyes.corners import Corners, Match
 from cofpv_vision.eyes.face import Face, face_near, find_face, moved
 from cofpv_vision.eyes.patches import EYES_MM, pose_of, similarity
 from cofpv_vision.eyes.portrait import Portrait, take_portrait
-from cofpv_vision.eyes.slip import apart_mm
+from cofpv_vision.eyes.saved import SavedEyes, SavedPose
+from cofpv_vision.eyes.slip import Slip, apart_mm
 from cofpv_vision.eyes.wearer import Wearer
 from cofpv_vision.picture import Picture
 
@@ -25,10 +26,11 @@ SAME_SHAPE = 0.01  # of the aspect ratio, for a picture that was only resized
 
 
 class EyeTracker:
-    """One face camera. It is causal and deterministic, and can be pickled."""
+    """One face camera. It is causal and deterministic."""
 
     def __init__(self) -> None:
         self._wearer: Wearer | None = None
+        self._saved: SavedEyes | None = None  # until its face is found again
         self._model = -1
         self._size = (0, 0)
         self._idle_ns = (0, 0)  # the span of time in which the networks are not asked to find or to check a face
@@ -47,6 +49,25 @@ class EyeTracker:
             return eyes
         return (None if self._wearer else self._first(picture, time_ns)) or Eyes("lost", model=max(self._model, 0))
 
+    def saved(self) -> SavedEyes | None:
+        if not (wearer := self._wearer):
+            return self._saved
+        return SavedEyes(
+            model=self._model,
+            size_px=self._size,
+            first_pose=SavedPose.of(wearer.slip.first_pose),
+            pose=SavedPose.of(wearer.slip.pose),
+            facing=wearer.portrait.facing,
+            corners=wearer.corners.saved(),
+            anatomy=wearer.irises.anatomy.saved(),
+            network_offset=wearer.irises.opinions.offset,
+            network_gain=wearer.irises.opinions.gain,
+        )
+
+    def restore(self, saved: SavedEyes) -> None:
+        """It keeps that model if the same corners show in the same place, and else goes on to the next."""
+        self._saved, self._model, self._size = saved, saved.model, saved.size_px
+
     def outlines_px(self) -> tuple[list[Array], list[Array]]:
         """The two eyes' openings and their two irises, as closed curves in the last frame that was "open"."""
         return self._wearer.outlines_px() if self._wearer else ([], [])
@@ -58,7 +79,8 @@ class EyeTracker:
                 self._wearer.slip.resize(similarity(down, 0, (down - 1) / 2, (down - 1) / 2))
             else:
                 self._wearer = None
-        self._size = (picture.width, picture.height)
+        if self._size != (picture.width, picture.height):
+            self._size, self._saved = (picture.width, picture.height), None
 
     def _idle(self, time_ns: int) -> bool:
         return self._idle_ns[0] <= time_ns < self._idle_ns[1]
@@ -99,11 +121,30 @@ class EyeTracker:
 
     def _first(self, picture: Picture, time_ns: int) -> Eyes | None:
         face = self._search(picture, time_ns)
-        portrait = face and take_portrait(picture, pose_of(face.eyes_px), face.facing)
-        if not portrait or self._faced_ns is None:
+        if not face or self._faced_ns is None:
             return None
-        wait_ns = PLAIN_WAIT_NS if portrait.wide else SHUT_NS if portrait.perhaps_shut else 0
-        return self._start(picture, portrait, time_ns) if time_ns - self._faced_ns >= wait_ns else None
+        pose, facing, faced_ns = pose_of(face.eyes_px), face.facing, time_ns - self._faced_ns
+        if saved := self._saved:
+            if not (match := _found_again(saved, picture, pose)):
+                self._saved = saved if faced_ns < PATIENCE_NS else None
+                return None
+            pose, facing = match.pose, saved.facing
+        portrait = take_portrait(picture, pose, facing)
+        if not portrait or faced_ns < (PLAIN_WAIT_NS if portrait.wide else SHUT_NS if portrait.perhaps_shut else 0):
+            return None
+        return self._resume(picture, portrait, time_ns, saved) if saved else self._start(picture, portrait, time_ns)
+
+    def _resume(self, picture: Picture, portrait: Portrait, time_ns: int, saved: SavedEyes) -> Eyes:
+        """The portrait gives only the lids."""
+        self._wearer, self._saved = (wearer := Wearer(picture.luma, portrait, self._model)), None
+        wearer.corners = Corners.restored(picture.luma, portrait.pose, saved.corners)
+        wearer.slip = Slip(saved.first_pose.matrix)
+        wearer.slip.pose = wearer.slip.measured = portrait.pose
+        wearer.irises.anatomy.restore(saved.anatomy)
+        wearer.irises.opinions.expect(saved.network_offset, saved.network_gain)
+        self._set_ns, self._seen_ns, self._open_ns = time_ns - SETTLING_NS, time_ns, time_ns
+        match = wearer.corners.find(picture.luma, portrait.pose)
+        return wearer.measure(picture, match, time_ns) if match else Eyes("lost", model=self._model)
 
     def _start(self, picture: Picture, portrait: Portrait, time_ns: int) -> Eyes:
         self._model += 1
@@ -126,3 +167,12 @@ class EyeTracker:
         if portrait and not portrait.wide and portrait.plainness_mm > old.plainness_mm + PLAINER_MM / 2:
             wearer.study(portrait, lids_only=not settling)
         return None
+
+
+def _found_again(saved: SavedEyes, picture: Picture, by_landmarks: Array) -> Match | None:
+    for guess in (saved.pose.matrix, by_landmarks):
+        corners = Corners.restored(picture.luma, guess, saved.corners)
+        match = corners.find(picture.luma, guess)
+        if match and corners.convinced(match) and apart_mm(match.pose, saved.pose.matrix) < REFITTED_MM:
+            return match
+    return None

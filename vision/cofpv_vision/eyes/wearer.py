@@ -26,28 +26,28 @@ class Wearer:
     def __init__(self, luma: Array, portrait: Portrait, model: int) -> None:
         self.corners = Corners(luma, portrait.pose, portrait.sketch.corners_mm)
         self.slip = Slip(portrait.pose)
-        self.portrait, self._irises = portrait, Irises(portrait)
+        self.portrait, self.irises = portrait, Irises(portrait)
         self._model = model
 
     def study(self, portrait: Portrait, lids_only: bool) -> None:
         """Take a plainer portrait. The corners, and with them the gaze's zero, stay."""
         if lids_only:
-            self._irises.take_lids(portrait)
+            self.irises.take_lids(portrait)
         else:
-            self._irises = Irises(portrait)
+            self.irises = Irises(portrait)
         self.portrait = portrait
 
     def measure(self, picture: Picture, match: Match, time_ns: int) -> Eyes:
         """The eyes in a frame whose corners have been found."""
         self.slip.follow(match.pose, time_ns)
-        pose, roll, anatomy = self.slip.pose, self.slip.roll_rad, self._irises.anatomy
+        pose, roll, anatomy = self.slip.pose, self.slip.roll_rad, self.irises.anatomy
         (slip_x, slip_y), cos, sin = self.slip.shift_mm.tolist(), math.cos(roll), math.sin(roll)
         lag_x, lag_y = EYEBALL_LAG * (cos * slip_x + sin * slip_y), EYEBALL_LAG * (cos * slip_y - sin * slip_x)
         anatomy.usual[REST] = self.portrait.eyes[REST] - (lag_x, lag_y)
         metres = anatomy.mm_per_unit / 1000
         slip_m = (-slip_x * metres, slip_y * metres)  # an upright picture's right is the wearer's left
 
-        if not (reading := self._irises.read(picture, pose, time_ns)):
+        if not (reading := self.irises.read(picture, pose, time_ns)):
             return Eyes("closed", slip_m=slip_m, slip_roll_rad=-roll, model=self._model)
         self.corners.learn(picture.luma, match)
         eyes = reading.eyes
@@ -68,11 +68,11 @@ class Wearer:
     @property
     def plainness_mm(self) -> float:
         """Of the last open frame."""
-        return plainness_mm(self._irises.last.lids_mm, self._irises.last.eyes)
+        return plainness_mm(self.irises.last.lids_mm, self.irises.last.eyes)
 
     def outlines_px(self) -> tuple[list[Array], list[Array]]:
         """The two eyes' openings and their two irises, in the last open frame."""
-        openings, irises, last = [], [], self._irises.last
+        openings, irises, last = [], [], self.irises.last
         for eye, (lids_mm, rest_mm) in enumerate(zip(last.lids_mm, self.portrait.sketch.lids_mm, strict=True)):
             inside = rest_mm[LOWER] - rest_mm[UPPER] > min(SLIT_MM, (rest_mm[LOWER] - rest_mm[UPPER]).max() / 2)
             upper, lower = (np.column_stack([COLUMNS_MM, lid_mm])[inside] for lid_mm in lids_mm)

@@ -10,6 +10,7 @@ from cofpv_protocol.messages.measurements import TrackedFace
 from cofpv_vision.scene import patches
 from cofpv_vision.scene.dismissals import Dismissals
 from cofpv_vision.scene.motion import Footing, OwnMotion
+from cofpv_vision.scene.saved import MOST_TRACKS, SavedFace
 from cofpv_vision.scene.sightings import (
     CELL_WIDTHS,
     CELLS,
@@ -25,11 +26,11 @@ from cofpv_vision.scene.sweep import Sweep
 from cofpv_vision.scene.track import Track
 from cofpv_vision.scene.view import View
 
-MOST_TRACKS = 64
 EDGE_WIDTHS = 0.35  # a face whose middle is nearer to the picture's edge is cut, and says nothing if it is not found
 LOST_RADIUS_RAD = math.radians(12)
 SMALLEST_FACE_PX = 14
 ALONE_WIDTHS = 7.0  # the side of a tile for one face
+UNSAVED_TRACKS = 100  # more than are numbered between two saves
 EASY_SCORE = 0.75  # a face that scores this on average needs only one cell of a mosaic
 
 Seen = TypeVar("Seen", bound=Place)
@@ -43,7 +44,13 @@ class Faces:
         self._tracks: list[Track] = []
         self._sweep = Sweep()
         self._dismissals = Dismissals()
-        self._last_number = 0
+        self.last_number = 0
+
+    def saved(self) -> tuple[SavedFace, ...]:
+        return tuple(SavedFace(t.number, t.centre, t.eyes, t.width_rad) for t in self._tracks if t.number is not None)
+
+    def restore(self, faces: tuple[SavedFace, ...], last_number: int) -> None:
+        self._tracks, self.last_number = [Track.restored(face) for face in faces], last_number + UNSAVED_TRACKS
 
     def follow(self, view: View, motion: OwnMotion, now_s: float, elapsed_s: float) -> tuple[TrackedFace, ...]:
         self._carry(view, now_s, elapsed_s)
@@ -75,7 +82,7 @@ class Faces:
             self._look_at_faces(view, waiting[:CELLS], now_s)
         for track in self._tracks:
             if track.number is None and track.believable:
-                track.number = self._last_number = self._last_number + 1
+                track.number = self.last_number = self.last_number + 1
 
     def _carry(self, view: View, now_s: float, elapsed_s: float) -> None:
         if not (tracks := self._tracks):

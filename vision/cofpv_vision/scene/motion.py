@@ -1,20 +1,23 @@
 """The scene camera's own rotation, from the landmarks that it sees."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+import cv2
 import numpy as np
 
 from cofpv_calib.arrays import Array
 from cofpv_calib.lens import Lens
 from cofpv_vision.picture import Picture
 from cofpv_vision.scene import patches
-from cofpv_vision.scene.glimpse import Glimpse, coarse_turn, flow_turn
+from cofpv_vision.scene.glimpse import PANORAMA_SHAPE, Glimpse, coarse_turn, flow_turn
 from cofpv_vision.scene.image_circle import ImageCircle
-from cofpv_vision.scene.landmarks import Landmarks, has_corners, step_rad
+from cofpv_vision.scene.landmarks import LANDMARK, Landmarks, has_corners, step_rad
 from cofpv_vision.scene.rotation import fit_rotation, matrix, rotation_vector
+from cofpv_vision.scene.saved import SavedMotion
+from cofpv_vision.scene.sightings import Place
 from cofpv_vision.scene.view import STEADIED_DOWN, View, halvings, unit
 
 LEAST_MATCH = 0.7  # a patch's correlation; blur in a fast turn lowers it this far
@@ -36,6 +39,8 @@ UPRIGHT_S = 10.0  # a head is upright on average over this time
 REPLENISH_S, HURRIED_REPLENISH_S = 1.0, 0.2  # the second while few landmarks agree
 REPLENISH_TURN_RAD = math.radians(6)
 BLURRING_RAD_PER_S = math.radians(100)  # in a faster turn, a landmark that does not match is not to blame
+# A restored tracker's head may have turned any way: each frame tries all these pans, at the next of these tilts.
+PANS_RAD, TILTS_RAD = np.radians(np.arange(-100, 101, 5)), np.radians([0, 5, -5, 10, -10, 15, -15, 20])
 ELDERS = 8  # drift is measured on the oldest landmarks in view, as younger ones have inherited some
 
 
@@ -55,6 +60,11 @@ class _Fit:
     @property
     def convincing(self) -> bool:
         return self.support > CONVINCING_SHARE * len(self.rows)
+
+    @property
+    def certain(self) -> bool:
+        """Enough for a restored tracker, whose camera may point anywhere."""
+        return self.convincing and self.support >= FIRM_SUPPORT
 
     @property
     def usable(self) -> bool:
@@ -106,10 +116,34 @@ class OwnMotion:
             self._placed, self._strange_frames = self._last, 0
         return view
 
+    def saved(self, faces: Iterable[Place]) -> SavedMotion | None:
+        """Without the landmarks that are on these faces."""
+        if self._placed is None:
+            return None
+        rows = self._landmarks.rows
+        for face in faces:
+            rows = rows[rows["bearing"] @ face.centre < math.cos(face.width_rad)]
+        thumbnail = cv2.resize(self._placed.image, PANORAMA_SHAPE[::-1], interpolation=cv2.INTER_AREA)
+        orientation = rotation_vector(self._placed.orientation)
+        return SavedMotion(orientation, self._down, thumbnail, rows["patch"], rows["home"], rows["bearing"])
+
+    def restore(self, saved: SavedMotion) -> None:
+        """It is lost, as after a covered lens, until it finds its landmarks."""
+        self._landmarks.rows = rows = np.zeros(len(saved.patches), LANDMARK)
+        rows["patch"], rows["home"], rows["bearing"], self._frame = saved.patches, saved.homes, saved.bearings, 1
+        image = cv2.resize(saved.thumbnail, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+        self._last = self._placed = Glimpse(matrix(saved.orientation), image)
+        self.footing, self._down, self._guessed_s = Footing.LOST, saved.down, math.inf
+
     @property
     def sharp(self) -> bool:
         """Whether the camera turns slowly enough for the picture not to be a blur."""
         return math.hypot(*self._spin) < BLURRING_RAD_PER_S
+
+    @property
+    def _restored(self) -> bool:
+        """And not yet placed again."""
+        return math.isinf(self._guessed_s)
 
     def _turned(self, last: Glimpse, view: View, elapsed_s: float) -> View:
         coasting = matrix(self._spin * min(elapsed_s, COAST_S))
@@ -120,7 +154,7 @@ class OwnMotion:
         bridged = self.footing is not Footing.LOST or self._guessed_s < BRIDGED_S
         if flowed is not None and bridged and fit.support < FIRM_SUPPORT:
             fit = self._fit(replace(view, orientation=last.orientation @ flowed), last, turning=False)
-        elif not fit.usable:
+        elif not (fit.certain if self._restored else fit.usable):
             self.footing = Footing.LOST
             fading = self._spin * min(elapsed_s, COAST_S) * math.exp(-elapsed_s / COAST_S)
             self._spin = (fading if flowed is None else rotation_vector(flowed)) / elapsed_s
@@ -141,7 +175,7 @@ class OwnMotion:
             other = self._fit(replace(view, orientation=guess), last)
             if other.support > fit.support:
                 fit = other
-            if fit.convincing:
+            if fit.certain if self._restored else fit.convincing:
                 break
         return fit, flowed
 
@@ -152,6 +186,11 @@ class OwnMotion:
             yield self._placed.orientation @ since
         if turn is None:
             yield last.orientation
+        if self._restored and self._placed:
+            tilted = self._placed.orientation @ matrix(
+                np.array([TILTS_RAD[self._strange_frames % len(TILTS_RAD)], 0, 0])
+            )
+            yield from (matrix(self._down * pan_rad) @ tilted for pan_rad in PANS_RAD)
 
     def _accept(self, fit: _Fit, elapsed_s: float) -> Array:
         """Note where the landmarks are, and give the orientation with a little of the drift taken out."""

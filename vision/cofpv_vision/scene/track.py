@@ -6,8 +6,9 @@ import numpy as np
 
 from cofpv_calib.arrays import Array
 from cofpv_vision.scene import patches
+from cofpv_vision.scene.saved import SavedFace
 from cofpv_vision.scene.sightings import BODY_WIDTHS, CELL_WIDTHS, Place, Sighting
-from cofpv_vision.scene.trust import FAIR_SCORE, MISSED_SCORE, Trust
+from cofpv_vision.scene.trust import FAIR_SCORE, MISSED_SCORE, SURE_SCORE, Trust
 from cofpv_vision.scene.view import View, angle_between, unit
 
 SCALES = 2
@@ -34,7 +35,7 @@ SIZE_RATIO = 1.6
 
 
 class Track:
-    def __init__(self, view: View, sighting: Sighting, now_s: float) -> None:
+    def __init__(self, view: View | None, sighting: Sighting, now_s: float) -> None:
         self.number: int | None = None  # given once it is believed
         self.centre, self.eyes, self.width_rad = sighting.centre, sighting.eyes, sighting.width_rad
         self.yaw_rad: float | None = None  # from a look at this very frame
@@ -52,7 +53,20 @@ class Track:
         self.held = True  # its patch has matched in every frame since it was cut
         self._watched_s = self._missing_s = 0.0
         self._velocity = np.zeros(3)
-        self._take_patch(view)
+        self.step_rad, self.match = PATCH_WIDTHS * self.width_rad / patches.SIDE, 0.0
+        self.patch = np.zeros((SCALES, patches.SIDE, patches.SIDE), np.float32)
+        if view:
+            self._take_patch(view)
+
+    @classmethod
+    def restored(cls, saved: SavedFace) -> "Track":
+        """Like one that comes back into view, but with no patch: it is reported once a face is seen in its place."""
+        track = cls(None, Sighting(SURE_SCORE, saved.centre, saved.eyes, saved.width_rad, 0.0, 1.0), 0.0)
+        track.number, track.misses = saved.number, 1
+        track.looked_s = track._followed_s = -math.inf
+        track.trust.look(SURE_SCORE, 0.0)
+        track.leave_view()
+        return track
 
     def expected(self, elapsed_s: float) -> Array:
         return unit(self.centre + self._velocity * min(elapsed_s, URGENT_PERIOD_S))

@@ -18,6 +18,7 @@ from cofpv_vision.scene.faces import Faces
 from cofpv_vision.scene.motion import Footing, OwnMotion
 from cofpv_vision.scene.optics import stated_lens
 from cofpv_vision.scene.rotation import quaternion
+from cofpv_vision.scene.saved import SavedScene
 from cofpv_vision.scene.tags import Tags
 
 USUAL_FRAME_S = 1 / 30  # stands in when the clock has not gone forward
@@ -49,6 +50,15 @@ class SceneTracker:
         """The lens of the last picture."""
         assert self._lens is not None, "no picture has been measured yet"
         return SceneLens(*astuple(self._lens))
+
+    def saved(self) -> SavedScene | None:
+        faces = self._faces.saved()
+        motion = self._motion.saved(faces)
+        return SavedScene(motion, faces, self._faces.last_number) if motion else None
+
+    def restore(self, saved: SavedScene) -> None:
+        self._motion.restore(saved.motion)
+        self._faces.restore(saved.faces, saved.last_number)
 
     def measure(self, picture: Picture, time_ns: int) -> Scene:
         if self._lens is None or (self._lens.width_px, self._lens.height_px) != (picture.width, picture.height):

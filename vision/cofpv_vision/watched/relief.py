@@ -15,6 +15,7 @@ from cofpv_calib.lens import Lens
 from cofpv_vision.eyes.patches import EYE_SPACING_MM, cut, similarity
 from cofpv_vision.picture import Picture
 from cofpv_vision.watched.mesh import Mesh
+from cofpv_vision.watched.saved import POINTS, SavedSkin
 
 PX_PER_MM = 1.5
 CORNER_MM = np.array([-62.0, -24.0])
@@ -27,7 +28,7 @@ NOSE_HALF_WIDTH_MM, CHEEKS_MM = 18.0, 22.0  # beside the nose and below this, th
 REACH_MM = 2.0  # over which a landmark's depth fades into its neighbours'
 TURNED_RAD, CLEAR_PX = math.radians(15), 9  # a nose that is turned further has an outline, to be kept clear of
 STEEPEST = 1.5  # of depth against the picture's plane
-POINTS, FEWEST_POINTS = 900, 300  # the most textured
+FEWEST_POINTS = 300
 POINTS_PER_FACT = 12  # neighbours share their errors
 STEPS, SETTLED_MM = 8, 0.02
 OUTLIER_MISFITS = 3  # a point that is out by this many mean errors has half the weight
@@ -59,16 +60,25 @@ class _View:
 class Relief:
     def __init__(self) -> None:
         self._views: list[_View] = []
-        self._drift_mm = np.zeros(3)  # from the landmarks' place to the skin's: keeps the gaze's zero without the skin
+        self._latest: _View | None = None  # that was found
+        self.drift_mm = np.zeros(3)  # from the landmarks' place to the skin's: keeps the gaze's zero without the skin
+
+    def saved(self) -> SavedSkin | None:
+        view = self._latest
+        return SavedSkin(view.camera, view.points_mm, view.shades.astype(float)) if view else None
+
+    def restore(self, skin: SavedSkin | None, drift_mm: Array) -> None:
+        self._latest = _View(skin.camera, skin.points_mm, skin.shades) if skin else None
+        self._views, self.drift_mm = [self._latest] if self._latest else [], drift_mm
 
     def place(self, picture: Picture, lens: Lens, mesh: Mesh) -> Placing:
         axes = mesh.own_line.axes.T @ mesh.head
-        placing = Placing(axes, (axes @ self._drift_mm)[:2])
+        placing = Placing(axes, (axes @ self.drift_mm)[:2])
         texture = _texture(picture.luma, mesh.own_line.to_picture(lens))
         view = max(self._views, key=lambda view: float(view.camera @ axes[2]), default=None)
         if view and (found := _register(texture, view, placing)):
-            self._drift_mm += (found.eyes_mm - placing.eyes_mm) @ axes[:2] / DRIFT_FRAMES
-            placing, view.failures = found, 0
+            self.drift_mm += (found.eyes_mm - placing.eyes_mm) @ axes[:2] / DRIFT_FRAMES
+            placing, view.failures, self._latest = found, 0, view
         elif view:
             view.failures += 1
             self._views = [each for each in self._views if each.failures < STALE_FRAMES]

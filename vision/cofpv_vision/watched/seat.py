@@ -4,6 +4,7 @@ import math
 
 from cofpv_calib.rotations import Vector
 from cofpv_protocol.messages import SECOND_NS
+from cofpv_vision.watched.saved import SavedSeat
 
 EMPTY_NS = 2 * SECOND_NS  # with no face in the pictures: one person can get up, and another sit down
 UNSEEN_NS = 10 * SECOND_NS  # with no pictures, as in a pause. A shorter gap is more likely the network's
@@ -19,6 +20,13 @@ class Seat:
         self._last: tuple[int, Vector] | None = None
         self._usual_m = (0.0, 0.0, 0.0)
         self._empty_since_ns: int | None = None
+
+    def saved(self) -> SavedSeat | None:
+        return self._last and SavedSeat(self.sitter, *self._last, self._usual_m, self._empty_since_ns)
+
+    def restore(self, saved: SavedSeat) -> None:
+        self.sitter, self._last, self._usual_m = saved.sitter, (saved.time_ns, saved.place_m), saved.usual_m
+        self._empty_since_ns = saved.empty_since_ns
 
     def see_nobody(self, time_ns: int) -> None:
         if self._empty_since_ns is None:

@@ -21,6 +21,7 @@ from cofpv_vision.watched.depth import DepthCamera
 from cofpv_vision.watched.irises import find_irises
 from cofpv_vision.watched.mesh import Mesh, Sightline, find_mesh
 from cofpv_vision.watched.relief import Relief
+from cofpv_vision.watched.saved import SavedSitter
 from cofpv_vision.watched.seat import Seat
 from cofpv_vision.watched.sight import WIDEST_TURN_RAD, Sight, turn_rad
 
@@ -38,7 +39,7 @@ FACE_SIZES = (0.6, 1.4)  # against an average face; a depth that says otherwise 
 
 
 class WatchedTracker:
-    """It follows the largest face. It is causal and deterministic, and can be pickled."""
+    """It follows the largest face. It is causal and deterministic."""
 
     def __init__(self, lens_for: Callable[[int, int], Lens], depth_camera: DepthCamera | None = None) -> None:
         self._lens_for, self._depth_camera = lens_for, depth_camera or DepthCamera()
@@ -52,6 +53,17 @@ class WatchedTracker:
         self._relief, self._sight = Relief(), Sight()
         self._radius_mm, self._support_mm, self._radii = IRIS_RADIUS_MM, 0.0, 1
         self._size, self._sizes = 1.0, 0  # against an average face, by depth
+
+    def saved(self) -> SavedSitter | None:
+        seat, relief = self._seat.saved(), self._relief
+        irises = self._radius_mm, self._support_mm, self._radii
+        return SavedSitter(seat, relief.saved(), relief.drift_mm, *irises, self._size, self._sizes) if seat else None
+
+    def restore(self, saved: SavedSitter) -> None:
+        self._seat.restore(saved.seat)
+        self._relief.restore(saved.skin, saved.drift_mm)
+        self._radius_mm, self._support_mm, self._radii = saved.radius_mm, saved.support_mm, saved.radii
+        self._size, self._sizes = saved.size, saved.sizes
 
     def measure(self, picture: Picture, time_ns: int) -> Eyes:
         if self._lens is None or (self._lens.width_px, self._lens.height_px) != (picture.width, picture.height):

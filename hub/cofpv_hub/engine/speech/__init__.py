@@ -62,10 +62,6 @@ class SpeechDetector:
     def interrupt(self) -> None:
         self._spells = Spells(self._wearers, self._microphones.step)
 
-    def forget(self, since_s: float) -> None:
-        """Keeps nothing of what was heard from then on."""
-        self.resume(self.examples.select(self.examples.times_s < since_s), self._microphones.step)
-
     def advance(self, now_s: float, robot_speaks: bool) -> list[Change]:
         """Judge every step for which all living microphones have reported."""
         cues = self._microphones.cues(now_s)

@@ -1,0 +1,269 @@
+"""The engine's saved state: what it has learned, what it was told, and the present moment.
+
+No field holds a stretch of frames, sound, blinks or movement. Only looks, labels, corrections and examples of speech
+have times of their own, and those of a pause are left out.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from cofpv_calib.arrays import Array
+from cofpv_calib.eye_map import GAIN, OFFSET, TERMS
+from cofpv_calib.lag import GAINS, LAGS_S
+from cofpv_calib.looks import LOOK, MOST_FACES, NOBODY
+from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.plausible import FARTHEST_SLIP_M, plausible_lens
+from cofpv_hub.engine.speech import MOST_EXAMPLES
+from cofpv_hub.engine.speech.cues import CUES
+from cofpv_protocol.codec import MAX_INTEGER, MAX_NUMBER, MAX_TEXT_BYTES
+from cofpv_protocol.messages import SECOND_NS, Point
+from cofpv_protocol.messages.commands import CorrectGazee, LabelLook
+from cofpv_protocol.messages.measurements import SceneLens
+from cofpv_protocol.messages.results import AWAY, UNKNOWN, Event
+from cofpv_protocol.messages.setup import ClockEstimate
+from cofpv_protocol.saved import numbers, require, table, units, within
+
+MOST_LOOKS = 10_000  # twenty times the sliding window. Only `follow_slip = false` gathers more, in over an hour
+MOST_TRACKS = 64  # in one view
+MOST_NOTES = 20_000  # labels, or corrections, for a wearer
+FARTHEST_M = 1e4
+AHEAD_S = 2.0  # no measurement is taken that is further ahead of the engine's time
+SOME = range(1 << 10)  # wearers or targets: `check` knows how many
+# Whether an event of each kind has a person, and another.
+PEOPLE = {"speech": (True, False), "joint_attention": (False, True)}
+PEOPLE |= dict.fromkeys(("gaze", "mutual_gaze", "speaker_gaze"), (True, True))
+
+Count = Annotated[int, within(0, MAX_INTEGER // 2)]
+Position = Annotated[Array, numbers((3,), FARTHEST_M)]
+Orientation = Annotated[Array, units((4,))]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """When a state is saved. Nothing from `paused_s` until then goes into it."""
+
+    now_s: float
+    paused_s: float = math.inf
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_s < self.now_s
+
+
+@dataclass(frozen=True)
+class SavedMap:
+    terms: Annotated[Array, numbers((TERMS,), 100)]
+    covariance: Annotated[Array, numbers((TERMS, TERMS), 1e4)]
+    scatter_rad: Annotated[Array, numbers((2,), math.pi)]
+
+    def __post_init__(self) -> None:
+        require(np.abs(self.terms[GAIN:OFFSET]).min() > 1e-3 and self.scatter_rad.min() > 1e-6, "an eye map")
+
+
+@dataclass(frozen=True)
+class SavedCalibration:
+    frozen: bool
+    looks: Annotated[Array, table(LOOK, MOST_LOOKS, FARTHEST_M, dict.fromkeys(("time_s", "span_s", "track"), 2.0**63))]
+    prior: SavedMap | None  # None while it is the one that every wearer starts from
+    map: SavedMap | None
+    progress: Annotated[float, within(0.0, 1.0)]
+    missing: str
+    looks_on_faces: Count
+    lag_s: Annotated[float, within(float(LAGS_S[0]), float(LAGS_S[-1]))]
+    lag_support: Annotated[Array, numbers((len(LAGS_S), 2, len(GAINS)), MAX_NUMBER)]
+    lag_moves: Count
+
+
+@dataclass(frozen=True)
+class SavedTrack:
+    number: int
+    person: int
+    pinned: bool
+    seat: int
+    room: int
+    refuted: bool
+    doubted: int
+    scores: Annotated[Array, numbers((SOME,), 1e4)]
+    moments: Annotated[Array, numbers((SOME, 4), 1e4)]  # without the means, which tell how it faced
+    place: Position | None  # if it is in the present frame
+
+
+@dataclass(frozen=True)
+class SavedFrame:
+    time_s: float
+    places: Annotated[Array, numbers((SOME, 3), FARTHEST_M, gaps=True)]
+
+
+@dataclass(frozen=True)
+class SavedView:
+    lens: SceneLens | None
+    run: Count
+    orientation: Orientation
+    frame: SavedFrame | None  # unless the camera is silent
+    seated: bool  # the seating order still holds
+    tracks: tuple[SavedTrack, ...]
+
+
+@dataclass(frozen=True)
+class SavedStream:
+    """The last measurement of a camera, by which the next shows whether its tracker has restarted."""
+
+    boot: str
+    sequence: int
+    model: int
+
+
+@dataclass(frozen=True)
+class SavedWearer:
+    view: SavedView
+    calibration: SavedCalibration
+    eyes: SavedStream | None
+    scene: SavedStream | None
+    frame_s: float | None  # of the face camera's last frame
+    gaze_ns: int
+    slip_m: Point
+
+
+@dataclass(frozen=True)
+class SavedPlace:
+    """Where a wearer or a target is in the room."""
+
+    member: int
+    pivot: Position
+    orientation: Orientation
+    seat: Position
+    seated_s: Annotated[float, within(0.0, MAX_NUMBER)]
+    fixed: bool  # a target that was placed by a click
+    in_sight: bool
+
+
+@dataclass(frozen=True)
+class SavedClick:
+    """The line on which a target was last placed, for a second click to cross."""
+
+    target: int
+    point: Position
+    along: Annotated[Array, units((3,))]
+
+
+@dataclass(frozen=True)
+class SavedPhase:
+    since_s: float
+    name: str  # empty between phases
+
+
+@dataclass(frozen=True)
+class SavedScript:
+    phases: tuple[SavedPhase, ...]
+    excluded: tuple[str, ...]
+    labels: tuple[LabelLook, ...]
+    corrections: tuple[CorrectGazee, ...]
+
+
+@dataclass(frozen=True)
+class SavedSpeech:
+    """Means over a quarter of a second of talk, from which follows how the microphones differ."""
+
+    times_s: Annotated[Array, numbers((range(2 * MOST_EXAMPLES),), MAX_NUMBER)]
+    cues: Annotated[Array, numbers((range(2 * MOST_EXAMPLES), SOME, CUES), MAX_NUMBER, np.float32, gaps=True)]
+
+
+@dataclass(frozen=True)
+class SavedEvents:
+    open: tuple[Event, ...]
+    count: Count
+
+
+@dataclass(frozen=True)
+class Said:
+    """How many results of one kind have been numbered."""
+
+    kind: str
+    count: Count
+
+
+@dataclass(frozen=True)
+class SavedEngine:
+    wearers: tuple[SavedWearer, ...]
+    room: tuple[SavedPlace, ...]
+    clicks: tuple[SavedClick, ...]
+    script: SavedScript
+    events: SavedEvents
+    clocks: tuple[ClockEstimate, ...]
+    said: tuple[Said, ...]
+    ticks: Count
+    speech: SavedSpeech | None = None
+
+    def check(self, cast: Cast, time_ns: int) -> None:
+        """What annotations cannot say: that it fits this cast and this time. Raises ValueError."""
+        latest_s = time_ns / SECOND_NS + AHEAD_S
+        require(len(self.wearers) == cast.wearers, f"{cast.wearers} wearers")
+        for number, wearer in enumerate(self.wearers):
+            require(max(wearer.frame_s or 0, wearer.gaze_ns / SECOND_NS) < latest_s, "no frame from the future")
+            require(math.hypot(*wearer.slip_m) < FARTHEST_SLIP_M, "a slip that a helmet can have")
+            _check_view(wearer.view, number, cast, latest_s)
+            _check_calibration(wearer.calibration, cast, latest_s)
+        require(all(0 <= each.member < len(cast) for each in self.room), "only the cast in the room")
+        targets = [each.target for each in self.clicks] + [each.member for each in self.room if each.fixed]
+        require(set(targets) <= cast.targets.keys(), "only targets to be placed")
+        if speech := self.speech:
+            require(speech.cues.shape[:2] == (len(speech.times_s), cast.wearers), "a microphone for each wearer")
+        _check_script(self.script, cast)
+        for event in self.events.open:
+            people = (event.person, event.other)
+            named = tuple(each in cast.numbers for each in people)
+            require(named == tuple(map(bool, people)) == PEOPLE.get(event.kind, (False, False)), "events of the cast")
+            require(not event.person or event.person != event.other, "nobody to look at themselves")
+            require(event.end_ns is None and 0 <= event.start_ns < latest_s * SECOND_NS, "events that are open")
+            _check_text(event.text)
+
+
+def _check_view(view: SavedView, wearer: int, cast: Cast, latest_s: float) -> None:
+    require(view.lens is None or plausible_lens(view.lens), "a lens that can exist")
+    if frame := view.frame:
+        require(view.lens and frame.time_s < latest_s, "no frame from the future, or without a lens")
+        require(len(frame.places) == len(cast), "a place for each of the cast")
+        distances_m = np.linalg.norm(frame.places[~np.isnan(frame.places).all(1)], axis=1)
+        require((distances_m > 0).all(), "places that are whole, and away from the eyes")
+    require(len(view.tracks) <= MOST_TRACKS, f"at most {MOST_TRACKS} tracks in a view")
+    others = {NOBODY, *range(cast.wearers)} - {wearer}
+    for track in view.tracks:
+        require({track.person, track.seat, track.room, track.doubted} <= others, "tracks of other wearers")
+        require(len(track.scores) == len(track.moments) == cast.wearers, "a score for each wearer")
+        require(track.place is None or view.frame, "a frame for a track to be in")
+
+
+def _check_calibration(calibration: SavedCalibration, cast: Cast, latest_s: float) -> None:
+    looks = calibration.looks
+    _check_text(calibration.missing)
+    require((np.diff(np.r_[0, looks["time_s"], latest_s]) >= 0).all(), "looks in order, and in the past")
+    require(((looks["faces"] >= 0) & (looks["faces"] <= MOST_FACES)).all(), f"at most {MOST_FACES} faces in a look")
+    for people in (looks["speaker"], looks["label"], looks["person"], ~np.minimum(looks["track"], 0)):
+        require(((people >= NOBODY) & (people < len(cast))).all(), "looks at the cast")
+    filled = np.arange(MOST_FACES) < looks["faces"][:, None]
+    require((looks["distance_m"][filled] > 0).all() and (looks["person"][~filled] == NOBODY).all(), "faces in looks")
+    for eye_map in filter(None, (calibration.prior, calibration.map)):
+        variances = eye_map.covariance.diagonal()
+        require(variances.min() > 1e-30, "a covariance")
+        correlation = eye_map.covariance / np.sqrt(np.outer(variances, variances))
+        symmetric = np.abs(correlation - correlation.T).max() < 1e-3
+        require(symmetric and np.linalg.eigvalsh(correlation)[0] > -1e-3, "a covariance")
+
+
+def _check_script(script: SavedScript, cast: Cast) -> None:
+    for name in (*script.excluded, *(phase.name for phase in script.phases)):
+        _check_text(name)
+    for spans in (script.labels, script.corrections):
+        require(len(spans) <= 2 * MOST_NOTES * cast.wearers, "fewer labels and corrections")  # a pause splits some
+        for span in spans:
+            gazee = span.target if isinstance(span, LabelLook) else span.gazee
+            known = gazee in cast.numbers or (isinstance(span, CorrectGazee) and gazee in (AWAY, UNKNOWN))
+            wears = cast.numbers.get(span.wearer, cast.wearers) < cast.wearers
+            require(wears and known and gazee != span.wearer, "labels and corrections of a wearer's looks at another")
+
+
+def _check_text(text: str) -> None:
+    require(len(text.encode()) <= MAX_TEXT_BYTES, "text that fits in a message")

@@ -1,0 +1,46 @@
+"""What keeps the zero of a person's gaze in a fixed camera through a restart.
+
+The only pixels are one view's scattered points of skin on the nose and cheeks: no eye, mouth or outline.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from cofpv_calib.arrays import Array
+from cofpv_protocol.messages import Vector
+from cofpv_protocol.saved import numbers, require, units, within
+
+POINTS = 900  # of a view: the most textured
+
+Count = Annotated[int, within(0, 1 << 40)]
+
+
+@dataclass(frozen=True)
+class SavedSkin:
+    camera: Annotated[Array, units((3,))]
+    points_mm: Annotated[Array, numbers((range(1, POINTS + 1), 3), 1000)]
+    shades: Annotated[Array, numbers((range(1, POINTS + 1),), 1000)]
+
+    def __post_init__(self) -> None:
+        require(len(self.points_mm) == len(self.shades), "a shade for each point")
+
+
+@dataclass(frozen=True)
+class SavedSeat:
+    sitter: Count
+    time_ns: int
+    place_m: Vector
+    usual_m: Vector
+    empty_since_ns: int | None
+
+
+@dataclass(frozen=True)
+class SavedSitter:
+    seat: SavedSeat
+    skin: SavedSkin | None
+    drift_mm: Annotated[Array, numbers((3,), 100)]
+    radius_mm: Annotated[float, within(2.0, 12.0)]
+    support_mm: Annotated[float, within(0.0, 1000.0)]
+    radii: Count
+    size: Annotated[float, within(0.5, 2.0)]
+    sizes: Count
