@@ -128,11 +128,13 @@ class Engine:
         try:
             state = snapshot.load(message, self._cast)
         except BadMessage as error:
-            self._say(now_ns, Finding(snapshot.passed_over(now_ns, f"it cannot be used ({error})"), effect="doubt"))
+            self._say(now_ns, Finding(snapshot.passed_over(now_ns, f"it cannot be used ({error})")))
             return
         going_on = set(map(key_of, state.events.open))
         self._announce(self._events.end_all(self._now_ns, lambda event: key_of(event) not in going_on))
+        speech = state.speech or self._floor.saved(Moment(now_ns / SECOND_NS))
         self._start(None)
+        self._floor.restore(speech, now_ns / SECOND_NS)
         self._restore(state, now_ns)
         self._say_speakers(now_ns)
 
@@ -148,7 +150,6 @@ class Engine:
             gazer.frame_s = gazer.found_s = -math.inf if saved.frame_s is None else saved.frame_s
         self._scenes.room.restore(state.room, now_s)
         self._pointing.restore(state.clicks)
-        self._floor.restore(state.speech, now_s)
         self._script.restore(state.script)
         self._label_checks = LabelChecks(now_ns)
         for look in state.script.labels:

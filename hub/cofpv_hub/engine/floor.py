@@ -80,9 +80,9 @@ class Floor:
         examples = self.detector.examples
         return SavedSpeech(**vars(examples.select(examples.times_s < moment.paused_s)))
 
-    def restore(self, saved: SavedSpeech | None, now_s: float) -> None:
+    def restore(self, saved: SavedSpeech, now_s: float) -> None:
         assert self.detector is not None
-        self.detector.resume(Examples(**vars(saved)) if saved else self.detector.examples, round(now_s / STEP_S))
+        self.detector.resume(Examples(**vars(saved)), round(now_s / STEP_S))
 
     def clear_speaker(self, start_s: float, end_s: float) -> int:
         shares = {who: (end_s - max(since_s, start_s)) / (end_s - start_s) for who, since_s in self.since_s.items()}

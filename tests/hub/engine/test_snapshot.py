@@ -106,6 +106,7 @@ def test_a_live_recording_of_release_0_1_replays_with_its_gazees_and_all_that_it
     pairs = [(one.gazee, other.gazee) for one, other in zip(bodies(said, Gaze), bodies(live, Gaze), strict=True)]
     assert {"A", "B", "C", "poster"} <= {gazee for _, gazee in pairs}
     assert np.mean([one == other for one, other in pairs]) > 0.99
+    assert {each.person for each in bodies(said, Event) if each.kind == "speech"} == {"A", "B", "C"}
     states = {each.wearer: each.state for each in bodies(said, Calibration)}
     assert states == {"A": "calibrated", "B": "calibrated", "C": "frozen"}
     assert bodies(said, Poses)[-1].poses[-1] == bodies(live, Poses)[-1].poses[-1]

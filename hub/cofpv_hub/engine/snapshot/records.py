@@ -195,7 +195,7 @@ class SavedEngine:
     clocks: tuple[ClockEstimate, ...]
     said: tuple[Said, ...]
     ticks: Count
-    speech: SavedSpeech | None = None
+    speech: SavedSpeech | None = None  # without it, an engine keeps what it has heard itself
 
     def check(self, cast: Cast, time_ns: int) -> None:
         """What annotations cannot say: that it fits this cast and this time. Raises ValueError."""
