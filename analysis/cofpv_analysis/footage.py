@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cofpv_analysis.result import Result
 from cofpv_protocol.errors import CofpvError
+from cofpv_protocol.messages.results import Rewired
 from cofpv_protocol.messages.setup import MediaTiming
 from cofpv_protocol.session import Session, load_session
 from cofpv_protocol.session.participants import Sensor
@@ -15,6 +16,13 @@ def find_session(result: Result, moved_to: Path | None = None) -> Session:
         where = f"is no longer at {path}" if path.name else "is not named in it"
         raise CofpvError(f"the session of {result.folder} {where}. Give the folder of its videos with --session.")
     return load_session(path)
+
+
+def worn(result: Result, wearer_id: str, sensor: Sensor) -> Rewired:
+    """Under whom the session file has this wearer's sensor, and whether it is mirrored, by the end of the session."""
+    wirings = [finding.wiring for finding in result.summary.findings if finding.wiring is not None]
+    found = (each for wiring in wirings[-1:] for each in wiring if (each.wearer, each.sensor) == (wearer_id, sensor))
+    return next(found, Rewired(wearer_id, sensor, wearer_id))
 
 
 def timing(result: Result, session: Session, wearer_id: str, sensor: Sensor) -> MediaTiming:

@@ -26,6 +26,7 @@ COMMANDS: dict[str, type] = {
 INPUTS: dict[str, type] = {
     "setup": setup.Setup,
     "media_timing": setup.MediaTiming,
+    "sound_likeness": setup.SoundLikeness,
     "clock": setup.ClockEstimate,
     "tick": setup.Tick,
     "stop": setup.Stop,

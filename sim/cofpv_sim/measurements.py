@@ -36,6 +36,9 @@ EYE_GAIN_SPREAD = 0.08
 EYE_OFFSET_SPREAD = 0.08
 EYE_NOISE = 0.004  # about a quarter of a degree
 FACE_CAMERA_MOUNT_DEG = ((-4, -5, -3), (4, 15, 3))  # lowest and highest yaw, pitch and roll
+MOUTH_PERIOD_S = 2 / FRAME_HZ
+MOUTH_MOTION, FIDGET_MOTION, STILL_MOTION = 0.15, 0.04, 0.003
+FIDGET_SHARE = 0.15
 FACE_NOISE_PX = 0.7
 WIDTH_NOISE = 0.03
 YAW_GAIN, YAW_NOISE_RAD = 0.85, math.radians(4)
@@ -98,6 +101,7 @@ class _Helmet:
     def __init__(self, world: World, wearer: int) -> None:
         self._world, self._wearer = world, wearer
         self._random = random = world.random("helmet", wearer)
+        self._lips = world.random("lips", wearer)
         self._gain = 1 + random.uniform(-EYE_GAIN_SPREAD, EYE_GAIN_SPREAD, 2)
         self._offset = random.uniform(-EYE_OFFSET_SPREAD, EYE_OFFSET_SPREAD, 2)
         self._mount = rotation(np.radians(random.uniform(*FACE_CAMERA_MOUNT_DEG)))
@@ -114,12 +118,20 @@ class _Helmet:
         directions += self._random.normal(0, EYE_NOISE, directions.shape)
         slips_m = self._world.bump_rad(times_s)[:, self._wearer, :2] * [-HELMET_PIVOT_M, HELMET_PIVOT_M]
         slips_m += self._random.normal(0, 5e-5, slips_m.shape)
+        columns = directions.tolist(), slips_m.tolist(), truth.lids_shut[:, self._wearer], self._mouth(times_s).tolist()
         return [
-            Eyes("closed", slip_m=tuple(slip)) if shut > 0.3 else Eyes("open", tuple(direction), EYE_NOISE, tuple(slip))
-            for direction, slip, shut in zip(
-                directions.tolist(), slips_m.tolist(), truth.lids_shut[:, self._wearer], strict=True
-            )
+            Eyes("closed", slip_m=tuple(slip), mouth_motion=mouth)
+            if shut > 0.3
+            else Eyes("open", tuple(direction), EYE_NOISE, tuple(slip), mouth_motion=mouth)
+            for direction, slip, shut, mouth in zip(*columns, strict=True)
         ]
+
+    def _mouth(self, times_s: Array) -> Array:
+        """It opens with the voice, and now and then moves for a second without one."""
+        now, before = (self._world.loudness(at_s)[:, self._wearer] for at_s in (times_s, times_s - MOUTH_PERIOD_S))
+        fidgets = (self._lips.random(BLOCK_S) < FIDGET_SHARE).repeat(FRAME_HZ)
+        motion = MOUTH_MOTION * np.abs(now - before) + np.where(fidgets, FIDGET_MOTION, STILL_MOTION)
+        return np.asarray(motion * self._lips.lognormal(0, 0.5, len(times_s)))
 
     def scenes(self, truth: Truth, times_s: Array) -> list[Scene]:
         camera, camera_m = truth.camera[:, self._wearer], truth.camera_m[:, self._wearer]

@@ -16,6 +16,7 @@ from cofpv_protocol.labels import find_id
 from cofpv_protocol.labels.label import MAX_TIME_S
 from cofpv_protocol.labels.table import parse_seconds
 from cofpv_protocol.messages import SECOND_NS
+from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.recording import Channel, Recording, RecordingWriter
 
 
@@ -32,6 +33,12 @@ def redact(source: Path, copy: Path, people: Sequence[str] = (), spans_s: Sequen
         raise CofpvError(
             f"{source.name} holds no results, which tell whose face and voice is whose. "
             "Run `cofpv analyze` on it, and redact the recording of that result."
+        )
+    said = recording.messages("output", kinds=[Finding]) if removed else ()
+    if any(each.source != each.wearer for finding in said for each in finding.body.wiring or ()):
+        raise CofpvError(
+            f"{source.name} holds measurements under other wearers' ids, as sensors were exchanged. "
+            "Run `cofpv analyze` on it, which puts that right, and redact the recording of that result."
         )
     end_s = survey.end_ns / SECOND_NS
     for start_s, stop_s in spans_s:

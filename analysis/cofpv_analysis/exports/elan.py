@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import pandas as pd
 
 from cofpv_analysis.exports.names import distinct
-from cofpv_analysis.footage import find_session, timing
+from cofpv_analysis.footage import find_session, timing, worn
 from cofpv_analysis.frames import FRAME_HZ, Frames
 from cofpv_analysis.result import RENDERED, Result
 from cofpv_analysis.statistics import timeline
@@ -44,7 +44,7 @@ def find_media(result: Result, moved_to: Path | None = None) -> tuple[dict[Path,
     try:
         session = find_session(result, moved_to)
         side = session.wearers[0].sides[-1]
-        filmed = {name: session.wearer(name).camera(side).media for name in result.wearers}
+        filmed = {name: session.wearer(worn(result, name, side).source).camera(side).media for name in result.wearers}
         scenes = {name: find_recording(session.folder, files) for name, files in filmed.items() if files}
     except CofpvError as error:
         if moved_to:
@@ -52,7 +52,7 @@ def find_media(result: Result, moved_to: Path | None = None) -> tuple[dict[Path,
         return media, [f"No scene video is linked: {error}"]
     notes = []
     for name, (first, *later) in scenes.items():
-        start_s = timing(result, session, name, side).start_s
+        start_s = timing(result, session, worn(result, name, side).source, side).start_s
         if start_s > 1 / FRAME_HZ:
             notes.append(
                 f"{first.name} is not linked: it starts {start_s:.2f} s late, and a link can only skip a start."

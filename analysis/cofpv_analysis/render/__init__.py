@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from cofpv_analysis.footage import timing
+from cofpv_analysis.footage import timing, worn
 from cofpv_analysis.frames import FRAME_HZ, Frames
 from cofpv_analysis.render.lettering import Pixels
 from cofpv_analysis.render.sound import Microphone
@@ -44,15 +45,17 @@ def render(
         side = session.wearer(name).sides[-1]
         if not session.wearer(name).camera(side).media:
             raise CofpvError(f'"{name}" has no video to show. Name it as face in {session.path.name}.')
-        videos[name, side] = video = open_camera(session, name, side)
+        camera = worn(result, name, side)
+        video = open_camera(session, camera.source, side)
+        videos[camera] = video.mirrored() if camera.mirrored else video
         if session.helmets or session.wearer(name).audio or sound_track(video):
             heard = open_microphone(session, name, video)
             microphones.append(Microphone(heard, timing(result, session, name, "audio")))
     aspect = max(width / height for width, height in map(upright_px, videos.values()))
     grid, views = _grid(len(videos), width_px, aspect)
     tiles = [
-        Tile(frames, video, timing(result, session, *camera), view, start_s)
-        for (camera, video), view in zip(videos.items(), views, strict=True)
+        Tile(frames, video, replace(timing(result, session, of.source, of.sensor), wearer=of.wearer), view, start_s)
+        for (of, video), view in zip(videos.items(), views, strict=True)
     ]
 
     with (

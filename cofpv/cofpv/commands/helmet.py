@@ -62,6 +62,7 @@ def check(
     hub: Annotated[bool, typer.Option(help="Also test the clock and the link to a running hub.")] = True,
 ) -> None:
     """Say whether this helmet is ready, and how to fix what is not. The wearer talks while it runs."""
+    from cofpv.mount.mirror import one_is_mirrored
     from cofpv_nodes.devices import open_sensors
     from cofpv_nodes.readiness import check_readiness
     from cofpv_protocol.errors import CofpvError
@@ -70,10 +71,11 @@ def check(
     loaded = load_session(session)
     wearer = loaded.wearer(wearer).id
     sensors = open_sensors(loaded, wearer)
-    kit, first = ("camera", "Face the camera") if loaded.participants else ("helmet", "Wear the helmet, look ahead")
+    worn = "Wear the helmet, watch one spot, slowly shake your head"
+    kit, first = ("camera", "Face the camera") if loaded.participants else ("helmet", worn)
     print(f"{first} and count aloud for {seconds:g} seconds.", flush=True)
     failed = []
-    for finding in check_readiness(loaded, wearer, sensors, seconds, hub):
+    for finding in check_readiness(loaded, wearer, sensors, seconds, hub, one_is_mirrored):
         print(f"{'FIX' if finding.fix else 'ok':<5}{finding.topic:<14}{finding.seen}", flush=True)
         if finding.fix:
             failed.append(finding.topic)

@@ -12,6 +12,7 @@ MAX_CLOSED_SHARE = 0.25  # blinks take about a tenth of the time in conversation
 MIN_IRIS_PX = 20  # wide. Under this, one pixel is more than 3° of gaze
 MAX_NOISE_DEG = 0.8
 MAX_SLIP_MM = 4.0  # about 2.5° of the helmet
+MIRRORING = "A face video alone cannot show whether it is mirrored. A session checks that, and undoes it."
 
 
 class Tally:
@@ -47,6 +48,5 @@ class Tally:
             "The gaze is noisy: add light, check the focus, or lower the camera.": noise_deg > MAX_NOISE_DEG,
             "The helmet moves on the head: tighten it.": self._slip_mm > MAX_SLIP_MM or self._restarts,
         }
-        return "\n".join(
-            [*lines, "", *([advice for advice, found in faults.items() if found] or ["The mount is good."])]
-        )
+        advice = [advice for advice, found in faults.items() if found] or ["The mount is good."]
+        return "\n".join([*lines, "", MIRRORING, *advice])

@@ -18,14 +18,17 @@ from cofpv_hub.engine.plausible import plausible_eyes, plausible_lens, plausible
 from cofpv_hub.engine.pointing import Pointing
 from cofpv_hub.engine.scenes import Scenes
 from cofpv_hub.engine.script import Script
+from cofpv_hub.engine.sensor_check import SensorCheck
+from cofpv_hub.engine.sensor_check.seating import SeatingCheck
 from cofpv_hub.engine.snapshot.records import Moment, Said, SavedEngine, SavedEvents, SavedStream, SavedWearer
 from cofpv_hub.engine.status import Circumstances, fitted_looks, status
 from cofpv_hub.engine.watched import Watch, WatchedGazer, watched_calibration, with_parallax
+from cofpv_hub.wiring import Rewiring, Wiring, live_finding
 from cofpv_protocol.codec import BadMessage
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement, Scene
 from cofpv_protocol.messages.results import AWAY, UNKNOWN, Event, Finding, Gaze, Refusal, Result, Speakers
-from cofpv_protocol.messages.setup import TICK_HZ, ClockEstimate, Setup, Snapshot, Stop, Tick
+from cofpv_protocol.messages.setup import TICK_HZ, ClockEstimate, Setup, Snapshot, SoundLikeness, Stop, Tick
 
 LATEST_NS = SECOND_NS  # a measurement further than this from the last tick is stale, or its clock is wrong
 SILENT_S = 0.5  # a wearer with no eye frame for this long is unknown
@@ -52,6 +55,9 @@ class Engine:
             for wearer in range(cast.wearers)
         ]
         self._gazers = [(WatchedGazer if watched else Gazer)(view) for view in self._scenes.views]
+        self._check = None if hindsight or watched else SensorCheck(cast, survey)
+        self._rewiring = Rewiring(Wiring.stated(cast.wearers))
+        self._seating, self._known_findings = SeatingCheck(cast), hindsight.findings if hindsight else ()
         self._script = Script(cast)
         self._label_checks = LabelChecks()
         self._events = Events(cast.ids)
@@ -70,6 +76,8 @@ class Engine:
             self._tick(message.time_ns)
         elif isinstance(body, ClockEstimate):
             self._clocks[body.node] = body
+        elif isinstance(body, SoundLikeness) and self._check:
+            self._check.compare_sound(body)
         elif isinstance(body, Stop):
             self._stop(message.time_ns, body.final)
         elif isinstance(body, Snapshot):
@@ -99,15 +107,24 @@ class Engine:
             said=tuple(Said(kind.__name__, count) for kind, count in self._stamp.sent.items()),
             ticks=self._ticks,
             speech=self._floor.saved(moment),
+            sensors=self._check and self._check.saved(),
         )
         return snapshot.save(state)
+
+    @property
+    def wiring(self) -> Wiring:
+        return self._rewiring.wiring
+
+    def wirings(self) -> list[tuple[float, Wiring]]:
+        """After a survey: each wiring, and from when. Unless all is as stated, mend the inputs and survey again."""
+        return self._check.in_hindsight() if self._check else [(0.0, self.wiring)]
 
     def hindsight(self) -> Hindsight:
         names = self._scenes.names.in_hindsight()
         learned = [each for each in self._calibrations if isinstance(each, LearnedCalibration)]
-        return Hindsight(
-            names, self._floor.in_hindsight(), [each.in_hindsight(names, self._floor, self._script) for each in learned]
-        )
+        speech = self._floor.in_hindsight()
+        calibrations = [each.in_hindsight(names, self._floor, self._script) for each in learned]
+        return Hindsight(names, speech, calibrations, self._seating.findings)
 
     def _saved_wearer(self, wearer: int, moment: Moment) -> SavedWearer:
         gazer, calibration = self._gazers[wearer], self._calibrations[wearer]
@@ -130,12 +147,14 @@ class Engine:
         except BadMessage as error:
             self._say(now_ns, Finding(snapshot.passed_over(now_ns, f"it cannot be used ({error})")))
             return
-        going_on = set(map(key_of, state.events.open))
+        going_on, wiring = set(map(key_of, state.events.open)), self.wiring
         self._announce(self._events.end_all(self._now_ns, lambda event: key_of(event) not in going_on))
         speech = state.speech or self._floor.saved(Moment(now_ns / SECOND_NS))
         self._start(None)
         self._floor.restore(speech, now_ns / SECOND_NS)
         self._restore(state, now_ns)
+        if self.wiring != wiring:
+            self._say(now_ns, live_finding(self.wiring, self._cast.ids))
         self._say_speakers(now_ns)
 
     def _restore(self, state: SavedEngine, now_ns: int) -> None:
@@ -150,6 +169,10 @@ class Engine:
             gazer.frame_s = gazer.found_s = -math.inf if saved.frame_s is None else saved.frame_s
         self._scenes.room.restore(state.room, now_s)
         self._pointing.restore(state.clicks)
+        if self._check and state.sensors:
+            self._check.restore(state.sensors)
+            self._rewiring = Rewiring(state.sensors.wiring)
+        self._seating.over = True  # anyone may have moved meanwhile
         self._script.restore(state.script)
         self._label_checks = LabelChecks(now_ns)
         for look in state.script.labels:
@@ -179,6 +202,9 @@ class Engine:
         body, time_ns = message.body, clock.to_session_ns(message.time_ns)
         if abs(time_ns - self._now_ns) > LATEST_NS:
             return
+        if self._check:
+            self._check.measured(wearer, time_ns / SECOND_NS, body)
+        wearer, body = self._rewiring(wearer, body)
         if isinstance(body, Eyes):
             if self._restarted(wearer, message, body.model):
                 # A fixed camera's tracker starts afresh when somebody else may have sat down.
@@ -192,7 +218,7 @@ class Engine:
         elif isinstance(body, AudioPower):
             if self._floor.detector is not None:
                 self._floor.detector.hear(wearer, time_ns / SECOND_NS, body)
-        elif plausible_lens(body):
+        elif body and plausible_lens(body):
             view, lens = self._scenes.views[wearer], Lens(**vars(body))
             if lens != view.lens:
                 view.lens = lens
@@ -224,7 +250,8 @@ class Engine:
             self._label_checks.eyes_open(self._cast.ids[wearer], stamp_ns)
         if not self._survey:
             time_s = stamp_s - calibration.lag_s
-            self._publish(wearer, round(time_s * SECOND_NS), gazer.gaze(time_s, eyes, calibration.verdict(time_s).map))
+            eye_map = None if wearer in self.wiring.doubted else calibration.verdict(time_s).map
+            self._publish(wearer, round(time_s * SECOND_NS), gazer.gaze(time_s, eyes, eye_map))
 
     def _publish(self, wearer: int, time_ns: int, gaze: Gaze) -> None:
         time_ns = self._gaze_ns[wearer] = max(time_ns, self._gaze_ns[wearer] + 1)
@@ -242,6 +269,7 @@ class Engine:
             self._speak(*change)
         if self._floor.indistinct != indistinct:
             self._say_speakers(now_ns)
+        self._check_sensors(now_ns)
         for wearer, gazer in enumerate(self._gazers):
             if now_s - max(gazer.frame_s, 0) > SILENT_S and not self._survey:
                 self._publish(wearer, now_ns - round(SILENT_S * SECOND_NS), gazer.unknown())
@@ -257,6 +285,39 @@ class Engine:
             self._scenes.hold_still()
         if not self._survey:
             self._say(now_ns, self._scenes.poses(now_s))
+
+    def _check_sensors(self, now_ns: int) -> None:
+        findings, self._known_findings, now_s = self._known_findings, (), now_ns / SECOND_NS
+        if check := self._check:
+            check.tick(now_s, [self.wiring.audio[who] for who in self._floor.since_s if who < self._cast.wearers])
+            if check.wiring != self.wiring and not self._survey:
+                self._rewire(now_ns, check.wiring)
+            if self._ticks % TICK_HZ == 0:
+                findings = self._seating.look(now_s, self._scenes.views, check.proven(self.wiring))
+        for finding in findings:
+            self._say(now_ns, finding)
+
+    def _rewire(self, now_ns: int, wiring: Wiring) -> None:
+        """Drops whatever was learned from sensors that were not what they were taken for."""
+        faces, scenes, voices = (wiring.changed(self.wiring, sensor) for sensor in ("face", "scene", "audio"))
+        self._rewiring, everyone, now_s = Rewiring(wiring), range(self._cast.wearers), now_ns / SECOND_NS
+        self._say(now_ns, live_finding(wiring, self._cast.ids))
+        if voices:
+            for who in sorted(self._floor.since_s.keys() & everyone):
+                self._speak(who, False, now_s, now_s)
+            robots, self._floor = self._floor.since_s, Floor(len(everyone))
+            self._floor.since_s = robots
+            self._say_speakers(now_ns)
+        for wearer in everyone if scenes else ():  # every name rests on the scene cameras' turns
+            self._scenes.restart(wearer)
+            self._streams.pop((wearer, False), None)
+        for wearer in scenes:
+            self._scenes.views[wearer].lens, self._seating = None, SeatingCheck(self._cast)
+        for wearer in everyone if scenes or voices else faces:
+            frozen = self._calibrations[wearer].frozen
+            self._calibrations[wearer] = LearnedCalibration(wearer, self._cast.setup.method, remember=False)
+            self._calibrations[wearer].frozen = frozen
+            self._streams.pop((wearer, True), None)
 
     def _speak(self, who: int, speaking: bool, known_s: float, since_s: float) -> None:
         if self._floor.change(who, speaking, since_s):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cofpv_hub.engine.calibration import KnownRun
 from cofpv_hub.engine.floor import KnownSpeech
 from cofpv_hub.engine.names import NameLog
+from cofpv_protocol.messages.results import Finding
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,4 @@ class Hindsight:
     names: NameLog
     speech: KnownSpeech
     calibrations: list[list[KnownRun]]  # by wearer
+    findings: tuple[Finding, ...] = ()

@@ -1,6 +1,7 @@
 """Runs a finished session through the engine into a result folder: causally, or with hindsight."""
 
 import errno
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -9,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from cofpv_hub.offline.engine_process import Answered, EngineProcess, Mode
+from cofpv_hub.offline.mending import mended
 from cofpv_hub.offline.source import Options, Progress, Source, is_recording, open_source, recording_in
 from cofpv_hub.tables import ResultTables
+from cofpv_hub.wiring import Wiring
 from cofpv_protocol.messages import HUB, Message, Stamper
 from cofpv_protocol.messages.setup import Setup, Tick
 from cofpv_protocol.output_folder import new_result, session_files
@@ -29,8 +32,10 @@ def analyze(path: Path, out: Path, options: Options | None = None) -> Summary:
     """The best answer from the whole session: one pass learns names, speech and calibrations; a second uses them."""
     with _drafting(path, out, options or Options()) as (folder, options), closing(EngineProcess()) as engine:
         source = open_source(path, folder, options, hindsight=True)
-        for _ in _pass(engine, source, "survey", options.progress):
-            pass
+        deque(_pass(engine, source, "survey", options.progress), maxlen=0)
+        if (wirings := engine.wirings()) != [(0, Wiring.stated(len(source.setup.wearers)))]:
+            source = mended(source, wirings)
+            deque(_pass(engine, source, "survey", options.progress), maxlen=0)
         return _write(_pass(engine, source, "hindsight", options.progress), source, folder, hindsight=True)
 
 

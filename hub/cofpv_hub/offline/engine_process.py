@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
 from typing import Any, Literal
 
+from cofpv_hub.wiring import Wiring
 from cofpv_nodes.processes import PATIENCE_S, Child, Parent
 from cofpv_protocol.messages import Message
 from cofpv_protocol.messages.setup import Setup
@@ -43,10 +44,18 @@ class EngineProcess:
         for batch in under_way:
             yield from self._answered(batch)
 
+    def wirings(self) -> list[tuple[float, Wiring]]:
+        """What the last survey found of the sensors."""
+        self._child.send("wirings")
+        return self._news()
+
     def _answered(self, batch: list[Message[Any]]) -> Iterator[Answered]:
-        while (said := self._child.news(PATIENCE_S)) is None:
+        return zip(batch, self._news() or repeat([]), strict=False)
+
+    def _news(self) -> list[Any]:
+        while (news := self._child.news(PATIENCE_S)) is None:
             pass
-        return zip(batch, said or repeat([]), strict=False)
+        return list(news)
 
 
 def _serve(parent: Parent, warm: bool) -> None:
@@ -55,11 +64,13 @@ def _serve(parent: Parent, warm: bool) -> None:
     if warm:
         warm_up()
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    hindsight = None
+    engine = None
     while True:
-        setup, mode = parent.socket.recv_pyobj()
-        engine = Engine(setup, hindsight if mode == "hindsight" else None, survey=mode == "survey")
+        if (asked := parent.socket.recv_pyobj()) == "wirings":
+            parent.send(engine and engine.wirings())
+            continue
+        setup, mode = asked
+        engine = Engine(setup, engine.hindsight() if engine and mode == "hindsight" else None, mode == "survey")
         while batch := parent.socket.recv_pyobj():
             said = [engine.feed(message) for message in batch]
             parent.send([] if mode == "survey" else said)
-        hindsight = engine.hindsight() if mode == "survey" else None

@@ -9,6 +9,7 @@ from typing import Any
 from cofpv_hub import feeds
 from cofpv_hub.offline import corrections
 from cofpv_hub.offline.identity import COLLECTED_COMMANDS, session_id
+from cofpv_hub.wiring import Naming
 from cofpv_nodes.workers import Workers, usable_cores
 from cofpv_protocol.labels import LabelMap, read_looks
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper
@@ -43,6 +44,7 @@ class Source:
     end_ns: int
     losses: Callable[[], tuple[str, ...]]  # what its data lack, once they have been read, for the new recording
     notes: Callable[[], tuple[str, ...]]  # the same for the user
+    file_name: Naming | None = None  # of a sensor, unless this is a recording
 
 
 def recording_in(source: Path) -> Path:
@@ -70,18 +72,26 @@ def _recorded(path: Path, draft: Path, options: Options, hindsight: bool) -> Sou
         labels = [each for each in labels if each.body not in held]
     told = _in_order([*corrected.told, *labels], recording.end_ns)
     read = feeds.with_hindsight if hindsight else feeds.as_recorded
+    # A snapshot would bring back the method and the corrections under which it was taken.
+    outdated = not hindsight and (setup != recording.setup or bool(corrected.taken_out))
 
     def inputs() -> feeds.Inputs:
         messages = read(recording, told)
-        if setup != recording.setup or corrected.taken_out:
-            # A snapshot would bring back the method and the corrections under which it was taken.
+        if outdated:
             messages = (each for each in messages if not isinstance(each.body, Snapshot))
         return corrected.applied_to(messages)
 
     def notes() -> tuple[str, ...]:
-        return (*recording.damage, *corrected.notes)
+        return (*recording.damage, *corrected.notes, *(_passed_over(recording) if outdated else ()))
 
     return Source(setup, inputs, recording.end_ns, lambda: recording.losses, notes)
+
+
+def _passed_over(recording: Recording) -> list[str]:
+    from cofpv_hub.engine.snapshot import passed_over  # here, as it loads the whole engine
+
+    why = "it was made with another method, or with other corrections"
+    return [passed_over(each.time_ns, why) for each in recording.messages("input", kinds=[Snapshot])]
 
 
 def _filmed(path: Path, draft: Path, options: Options) -> Source:
@@ -102,13 +112,14 @@ def _filmed(path: Path, draft: Path, options: Options) -> Source:
         footage.measure(draft, lambda share: options.progress("Finding eyes and faces", share))
     end_ns, stamp = round(footage.duration_s * SECOND_NS), Stamper(HUB, "file")
     told = _in_order([*corrections.until(end_ns, corrected), *told], end_ns)
-    first = [stamp(0, each) for each in (*footage.timings, *footage.findings)]
+    first = [stamp(0, each) for each in (*footage.timings, *footage.likenesses, *footage.findings)]
     return Source(
         setup,
         lambda: feeds.on_session_time(chain(first, feeds.merged(footage.messages(draft), told))),
         end_ns,
         lambda: tuple(note.removesuffix(".") for note in footage.notes),
         lambda: footage.notes,
+        lambda sensor, source: footage.file_name(setup.wearers[source].id, sensor),
     )
 
 

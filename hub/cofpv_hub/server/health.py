@@ -32,6 +32,7 @@ class HealthReporter:
             self._notices.post("", "something was refused", f"The latest is {self._gate.last_refusal}")
         readings = [each.gauges.read(each.connected, each.clock, each.received.missing) for each in self._helmets]
         faults = [*self._notices.current(), *(fault for _, faults in readings for fault in faults)]
+        faults += self._recorder.sensor_faults
         if (free_gb := disk_free_gb(self._out)) < LOW_DISK_GB:
             faults.insert(0, Fault("", "the hub's disk is nearly full", f"Free some space where {self._out} is."))
         helmets = tuple(health for health, _ in readings)

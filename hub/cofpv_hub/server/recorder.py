@@ -11,6 +11,7 @@ from cofpv_hub.server.client_api import ClientApi
 from cofpv_hub.server.notices import Notices
 from cofpv_hub.server.paused_commands import Owed, PausedCommands
 from cofpv_hub.server.restart import Standstill
+from cofpv_hub.wiring import faults
 from cofpv_protocol.link.clients import NOW
 from cofpv_protocol.link.unrecorded import Unrecorded
 from cofpv_protocol.messages import HUB, SECOND_NS, Message
@@ -25,6 +26,7 @@ from cofpv_protocol.messages.commands import (
     SetMarker,
     SetRecording,
 )
+from cofpv_protocol.messages.health import Fault
 from cofpv_protocol.messages.measurements import SceneLens
 from cofpv_protocol.messages.results import Event, Faces, Finding, Poses, Refusal
 from cofpv_protocol.messages.setup import ClockEstimate, Snapshot, Stop
@@ -60,6 +62,10 @@ class Recorder:
     @property
     def ended(self) -> bool:
         return self.unrecorded.ended_ns is not None
+
+    @property
+    def sensor_faults(self) -> list[Fault]:
+        return faults(self._engine.wiring, [wearer.id for wearer in self._clients.setup.wearers])
 
     def may_keep(self, time_ns: int) -> bool:
         """Whether what was captured at this session time may be stored."""

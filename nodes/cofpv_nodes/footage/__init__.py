@@ -8,6 +8,7 @@ from pathlib import Path
 from cofpv_nodes.footage.alignment import Alignment, Files, Slot
 from cofpv_nodes.footage.checks import check_helmet, refuse_reuse
 from cofpv_nodes.footage.measuring import measure_audio, measure_video
+from cofpv_nodes.footage.sound_likeness import sound_likenesses
 from cofpv_nodes.footage.sound_match import Sketch, sketch
 from cofpv_nodes.footage.spool import merge_spools
 from cofpv_nodes.footage.watched import Recorded, WatchedMedia
@@ -18,7 +19,7 @@ from cofpv_protocol.messages import Message
 from cofpv_protocol.messages.measurements import Measurement
 from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.session import Session
-from cofpv_protocol.session.participants import SENSORS
+from cofpv_protocol.session.participants import SENSORS, Sensor
 from cofpv_vision.networks import models_folder
 
 SOUND_COST_PX = 500_000  # a second of sound takes about as long as this many pixels of video
@@ -41,20 +42,23 @@ class Footage:
         for name, watched in self._watched.items():
             self._media |= {(name, sensor): media for sensor, media in watched.sensors.items()}
         refuse_reuse(session, self._media)
-        alignment = Alignment(session, {slot: media.paths for slot, media in self._media.items()})
-        tracks = self._sound_tracks() if alignment.needs_sound else {}
+        files = {slot: media.paths for slot, media in self._media.items()}
+        alignment = Alignment(session, files)
+        tracks = self._sound_tracks() if alignment.needs_sound or len(self.helmets) > 1 else {}
 
         models_folder()  # or every worker would fetch the networks at once
         jobs: list[Job[Sketch | None]] = [partial(check_helmet, session, *helmet) for helmet in self.helmets.items()]
         jobs += [watched.check for watched in self._watched.values()]
         jobs += [partial(_sketch, track) for track in tracks.values()]
-        sketches = workers.run(jobs, usable_cores())[len(session.wearers) :]
-        self.timings = alignment.timings({files: found for files, found in zip(tracks, sketches, strict=True) if found})
+        sketched = workers.run(jobs, usable_cores())[len(session.wearers) :]
+        sketches = {recording: found for recording, found in zip(tracks, sketched, strict=True) if found}
+        self.timings = alignment.timings(sketches if alignment.needs_sound else {})
         self._ends_s = [
             timing.start_s + timing.rate * self._media[timing.wearer, timing.sensor].duration_s
             for timing in self.timings
         ]
         self.duration_s = max(self._ends_s)
+        self.likenesses = tuple(sound_likenesses(self.timings, files, sketches, self.duration_s))
         lacks = [note for watched in self._watched.values() for note in watched.notes]
         self.notes = (*alignment.notes, *lacks, *self._coverage_notes())  # `measure` adds the damage that it finds
         self.findings: list[Finding] = []  # of checks on the files, for the session's account
@@ -87,6 +91,15 @@ class Footage:
     def messages(self, spool: Path) -> Iterator[Message[Measurement]]:
         """What `measure` found, in the order of session time."""
         return merge_spools(self._spools(spool))
+
+    def file_name(self, wearer_id: str, sensor: Sensor) -> str:
+        """As the session file has it, with its folder, for cameras often give their files the same names."""
+        wearer = self._session.wearer(wearer_id)
+        media = getattr(wearer, sensor) or wearer.face
+        name = media if isinstance(media, str) else media[0]
+        if sensor == "audio" and wearer.audio_channel:
+            return f"channel {wearer.audio_channel} of {name}"
+        return f"the sound of {name}" if sensor == "audio" else str(name)
 
     def _spools(self, spool: Path) -> list[Path]:
         return [spool / f"{index}-{timing.sensor}.spool" for index, timing in enumerate(self.timings)]

@@ -7,7 +7,7 @@ from cofpv_nodes.media import open_camera
 from cofpv_nodes.media.paths import is_device
 from cofpv_nodes.probe import probe_hub
 from cofpv_nodes.readiness.findings import Finding, judge_depth, judge_disk, judge_link, judge_rate, judge_sound
-from cofpv_nodes.readiness.pictures import judge_pictures
+from cofpv_nodes.readiness.pictures import MirrorTest, judge_pictures
 from cofpv_nodes.readiness.trial import Take, run_trial
 from cofpv_nodes.sources import CompressedFrame, Sensors
 from cofpv_protocol.errors import CofpvError
@@ -18,7 +18,12 @@ __all__ = ["Finding", "check_readiness"]
 
 
 def check_readiness(
-    session: Session, wearer_id: str, sensors: Sensors, seconds: float, with_hub: bool = True
+    session: Session,
+    wearer_id: str,
+    sensors: Sensors,
+    seconds: float,
+    with_hub: bool = True,
+    one_is_mirrored: MirrorTest | None = None,
 ) -> Iterator[Finding]:
     """Runs all sensors together for this long, as a node would, and then judges what they gave."""
     wearer = session.wearer(wearer_id)
@@ -30,7 +35,7 @@ def check_readiness(
         if not is_device(camera.media):
             wanted_hz = open_camera(session, wearer_id, side).rate_hz
         yield judge_rate(side, take, wanted_hz)
-    yield from judge_pictures(session, wearer_id, trial.face.pieces, trial.scene.pieces)
+    yield from judge_pictures(session, wearer_id, trial.face.pieces, trial.scene.pieces, one_is_mirrored)
     if sensors.depth:
         yield judge_depth(trial.depth)
     yield judge_sound(trial.sound)

@@ -1,6 +1,6 @@
 """What a helmet's cameras must show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,6 +10,7 @@ from cofpv_nodes.footage.checks import are_swapped, eye_spacing
 from cofpv_nodes.readiness.findings import Finding
 from cofpv_nodes.sources import CompressedFrame
 from cofpv_protocol.errors import CofpvError
+from cofpv_protocol.messages.measurements import Eyes, Measurement
 from cofpv_protocol.session import Session
 from cofpv_vision.cameras import WatchedVision, camera_vision
 from cofpv_vision.eyes import EyeTracker
@@ -20,9 +21,15 @@ MIN_OPEN_SHARE = 0.6  # the rest is for blinks, and for the tracker's start
 MIN_IRIS_RADIUS_PX = 6  # under this, one pixel is more than 4° of gaze
 DARK, BRIGHT = 40, 235  # of 255: what even the picture's brightest tenth, or its darkest half, must not be beyond
 
+MirrorTest = Callable[[Sequence[tuple[int, Measurement]]], bool]  # of both cameras' measurements, with their times
+
 
 def judge_pictures(
-    session: Session, wearer_id: str, face: Sequence[CompressedFrame], scene: Sequence[CompressedFrame]
+    session: Session,
+    wearer_id: str,
+    face: Sequence[CompressedFrame],
+    scene: Sequence[CompressedFrame],
+    one_is_mirrored: MirrorTest | None = None,
 ) -> Iterator[Finding]:
     face_looks, scene_looks = _looks(face), _looks(scene)
     if session.participants:
@@ -33,10 +40,19 @@ def judge_pictures(
         swapped = "the scene camera shows a face from close by, and the face camera does not"
         yield Finding("cameras", swapped, f"They are swapped: exchange face and scene in {session.path.name}.")
         return
+    tracker, findings = EyeTracker(), []
+    eyes = [(time_ns, tracker.measure(picture, time_ns)) for time_ns, picture in _pictures(face)]
     if face:
-        yield _bad_light("face", face_looks) or _judge_eyes(face)
+        findings.append(_bad_light("face", face_looks) or _judge_eyes([each for _, each in eyes]))
     if scene:
-        yield _bad_light("scene", scene_looks) or _judge_lens(session, wearer_id, scene_looks[-1])
+        findings.append(_bad_light("scene", scene_looks) or _judge_lens(session, wearer_id, scene_looks[-1]))
+    yield from findings
+    if one_is_mirrored and face and scene and not any(finding.fix for finding in findings):
+        vision = camera_vision(session, wearer_id, "scene")
+        scenes = [(time_ns, vision.measure(picture, time_ns)[-1]) for time_ns, picture in _pictures(scene)]
+        if one_is_mirrored([*eyes, *scenes]):
+            fix = "One of the two is mirrored: the one in which writing reads backwards. Turn its mirroring off."
+            yield Finding("cameras", "the eyes turn with the head, and not against it", fix)
 
 
 def _bad_light(side: str, looks: list[Picture]) -> Finding | None:
@@ -51,9 +67,7 @@ def _bad_light(side: str, looks: list[Picture]) -> Finding | None:
     return None
 
 
-def _judge_eyes(frames: Sequence[CompressedFrame]) -> Finding:
-    tracker = EyeTracker()
-    measured = [tracker.measure(picture, time_ns) for time_ns, picture in _pictures(frames)]
+def _judge_eyes(measured: Sequence[Eyes]) -> Finding:
     radii_px = [eyes.iris_radius_px or 0.0 for eyes in measured if eyes.state == "open"]
     seen = f"measured in {len(radii_px) / len(measured):.0%} of frames"
     if len(radii_px) < MIN_OPEN_SHARE * len(measured):

@@ -35,6 +35,7 @@ class Eyes:
     right_px: Point | None = None
     iris_radius_px: float | None = None
     head: Head | None = None  # from a fixed camera, while it finds the face. `direction` is then on this head's axes
+    mouth_motion: float | None = None  # how much more the lips have just changed than the nose; about 0.1 in speech
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,16 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class Rewired:
+    """One of a wearer's sensors that is not as the session states it."""
+
+    wearer: str
+    sensor: Literal["face", "scene", "audio"]
+    source: str  # the wearer to whom the session gives it, and under whose id its measurements arrive
+    mirrored: bool = False
+
+
+@dataclass(frozen=True)
 class Finding:
     """What a check has found out about the session, for the terminal, the summary, the report and a batch.
 
@@ -150,6 +160,7 @@ class Finding:
         "doubt",  # their data may be wrong
         "unusable",  # their data is wrong
     ] = "note"
+    wiring: tuple[Rewired, ...] | None = None  # from the check of the sensors: all that is not as stated from now on
 
 
 Result = Gaze | Faces | Poses | Speakers | Event | Calibration | FittedLooks | Refusal | Finding

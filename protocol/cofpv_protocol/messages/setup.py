@@ -33,6 +33,7 @@ class WearerSetup:
     id: str
     scene_camera_m: Vector = (0.0, -0.10, 0.0)  # from the point between the eyes
     watched_by: FixedCamera | None = None  # in place of a helmet
+    sound_in: Literal["face", "scene"] | None = None  # the camera whose recording holds the microphone's too
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,16 @@ class MediaTiming:
     rate: float
     origin: Literal["reference", "stated", "sound", "assumed"]
     error_s: float | None = None
+
+
+@dataclass(frozen=True)
+class SoundLikeness:
+    """Whether a camera's own sound track is loud for the same voice as a microphone. Only files can tell."""
+
+    wearer: str  # whose camera
+    camera: Literal["face", "scene"]
+    person: str  # whose microphone
+    likeness: float  # a correlation, from -1 to 1
 
 
 @dataclass(frozen=True)

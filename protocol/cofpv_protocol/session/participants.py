@@ -171,7 +171,8 @@ class Wearer(Person):
     scene_focus: Focus = "auto"
 
     def setup(self) -> WearerSetup:
-        return WearerSetup(self.id, self.scene_camera_m)
+        sound_in = next((side for side in self.sides if (self.audio or self.face) == self.camera(side).media), None)
+        return WearerSetup(self.id, self.scene_camera_m, sound_in=sound_in)
 
 
 class Target(Table):

@@ -11,6 +11,7 @@ from cofpv_vision.eyes.eyeball import ARM, RADIUS, REST, centres, outline
 from cofpv_vision.eyes.face import moved
 from cofpv_vision.eyes.irises import Irises
 from cofpv_vision.eyes.lids import COLUMNS_MM, LOWER, UPPER
+from cofpv_vision.eyes.mouth import Mouth
 from cofpv_vision.eyes.patches import EYES_MM
 from cofpv_vision.eyes.portrait import Portrait, plainness_mm
 from cofpv_vision.eyes.slip import Slip
@@ -27,7 +28,7 @@ class Wearer:
         self.corners = Corners(luma, portrait.pose, portrait.sketch.corners_mm)
         self.slip = Slip(portrait.pose)
         self.portrait, self.irises = portrait, Irises(portrait)
-        self._model = model
+        self._model, self._mouth = model, Mouth()
 
     def study(self, portrait: Portrait, lids_only: bool) -> None:
         """Take a plainer portrait. The corners, and with them the gaze's zero, stay."""
@@ -46,9 +47,10 @@ class Wearer:
         anatomy.usual[REST] = self.portrait.eyes[REST] - (lag_x, lag_y)
         metres = anatomy.mm_per_unit / 1000
         slip_m = (-slip_x * metres, slip_y * metres)  # an upright picture's right is the wearer's left
+        mouth = self._mouth.motion(picture.luma, pose, time_ns)
 
         if not (reading := self.irises.read(picture, pose, time_ns)):
-            return Eyes("closed", slip_m=slip_m, slip_roll_rad=-roll, model=self._model)
+            return Eyes("closed", slip_m=slip_m, slip_roll_rad=-roll, model=self._model, mouth_motion=mouth)
         self.corners.learn(picture.luma, match)
         eyes = reading.eyes
         x, y = anatomy.sight(eyes)
@@ -63,6 +65,7 @@ class Wearer:
             left_px=(left[0], left[1]),
             right_px=(right[0], right[1]),
             iris_radius_px=float(eyes[RADIUS]) * math.hypot(pose[0, 0], pose[1, 0]),
+            mouth_motion=mouth,
         )
 
     @property

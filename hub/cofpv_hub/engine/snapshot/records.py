@@ -18,6 +18,7 @@ from cofpv_hub.engine.cast import Cast
 from cofpv_hub.engine.plausible import FARTHEST_SLIP_M, plausible_lens
 from cofpv_hub.engine.speech import MOST_EXAMPLES
 from cofpv_hub.engine.speech.cues import CUES
+from cofpv_hub.wiring import Wiring
 from cofpv_protocol.codec import MAX_INTEGER, MAX_NUMBER, MAX_TEXT_BYTES
 from cofpv_protocol.messages import SECOND_NS, Point
 from cofpv_protocol.messages.commands import CorrectGazee, LabelLook
@@ -172,6 +173,15 @@ class SavedSpeech:
 
 
 @dataclass(frozen=True)
+class SavedSensors:
+    """What speaks for each pairing of two sensors, over all time, and what was concluded."""
+
+    nats: Annotated[Array, numbers((4, SOME, SOME), 1e3)]
+    likeness: Annotated[Array, numbers((2, SOME, SOME), 1.0)]
+    wiring: Wiring
+
+
+@dataclass(frozen=True)
 class SavedEvents:
     open: tuple[Event, ...]
     count: Count
@@ -196,6 +206,7 @@ class SavedEngine:
     said: tuple[Said, ...]
     ticks: Count
     speech: SavedSpeech | None = None  # without it, an engine keeps what it has heard itself
+    sensors: SavedSensors | None = None
 
     def check(self, cast: Cast, time_ns: int) -> None:
         """What annotations cannot say: that it fits this cast and this time. Raises ValueError."""
@@ -211,6 +222,8 @@ class SavedEngine:
         require(set(targets) <= cast.targets.keys(), "only targets to be placed")
         if speech := self.speech:
             require(speech.cues.shape[:2] == (len(speech.times_s), cast.wearers), "a microphone for each wearer")
+        if self.sensors:
+            _check_sensors(self.sensors, cast.wearers)
         _check_script(self.script, cast)
         for event in self.events.open:
             people = (event.person, event.other)
@@ -251,6 +264,14 @@ def _check_calibration(calibration: SavedCalibration, cast: Cast, latest_s: floa
         correlation = eye_map.covariance / np.sqrt(np.outer(variances, variances))
         symmetric = np.abs(correlation - correlation.T).max() < 1e-3
         require(symmetric and np.linalg.eigvalsh(correlation)[0] > -1e-3, "a covariance")
+
+
+def _check_sensors(sensors: SavedSensors, wearers: int) -> None:
+    wiring, everyone = sensors.wiring, list(range(wearers))
+    require(sensors.nats.shape[1:] == sensors.likeness.shape[1:] == (wearers, wearers), "evidence for each pairing")
+    require(all(sorted(each) == everyone for each in (wiring.face, wiring.scene, wiring.audio)), "one sensor each")
+    for some in (wiring.mirrored_faces, wiring.mirrored_scenes, wiring.doubted):
+        require(list(some) == sorted(set(some).intersection(everyone)), "wearers, in order")
 
 
 def _check_script(script: SavedScript, cast: Cast) -> None:

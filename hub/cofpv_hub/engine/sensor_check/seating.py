@@ -1,0 +1,73 @@
+"""Two people in each other's helmets have sensors that all agree. Only the stated seating order can give them away."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from cofpv_calib.rotations import inverse, rotate
+from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.identity import LEAD, NAMING
+from cofpv_hub.engine.view import SILENT_S, View
+from cofpv_protocol.messages.results import Finding
+
+PLAIN_SIGHTINGS = 10  # of one order of three people, a second apart, over those of the other
+APART_RAD = math.radians(10)  # two faces that are nearer in the picture may be one behind the other
+MOST_LETTERS = 250  # of the seating order in a message
+
+
+class SeatingCheck:
+    """It is `over` when somebody first leaves their place: from then on the order may rightly be another."""
+
+    def __init__(self, cast: Cast) -> None:
+        self.over = len(cast.setup.seating) < 3
+        self.findings: tuple[Finding, ...] = ()
+        self._cast = cast
+        self._seats = {cast.numbers[name]: seat for seat, name in enumerate(cast.setup.seating)}
+        self._sightings = Counter[tuple[int, ...]]()  # by three wearers: those in the stated order, less the others
+
+    def look(self, now_s: float, views: Sequence[View], proven: set[int]) -> tuple[Finding, ...]:
+        """Once a second, at the wearers whose cameras are `proven` theirs. Returns what is news."""
+        seen = set()
+        for view in views if not self.over else ():
+            for (left_rad, left), (right_rad, right) in combinations(self._faces(now_s, view), 2):
+                three = view.wearer, left, right  # clockwise
+                if right_rad - left_rad > APART_RAD and len(proven.intersection(self._seats, three)) == len(three):
+                    own, first, second = (self._seats[wearer] for wearer in three)
+                    seen.add(
+                        (tuple(sorted(three)), (first - own) % len(self._seats) < (second - own) % len(self._seats))
+                    )
+        for trio, as_stated in seen:
+            if self._sightings[trio] < PLAIN_SIGHTINGS:
+                self._sightings[trio] += 1 if as_stated else -1
+        if self.over or min(self._sightings.values(), default=0) > -PLAIN_SIGHTINGS:
+            return ()
+        self.over, self.findings = True, (self._finding(),)
+        return self.findings
+
+    def _faces(self, now_s: float, view: View) -> list[tuple[float, int]]:
+        """From left to right, those whose turns alone say who they are."""
+        faces = []
+        for track in view.identity.tracks.values():
+            second, best = np.sort(track.scores)[-2:]
+            if now_s - track.seen_s < SILENT_S:
+                self.over |= track.displaced and best >= NAMING
+                if best >= max(NAMING, second + LEAD):
+                    x, _, z = rotate(inverse(view.orientation), track.place)
+                    faces.append((math.atan2(x, z), int(track.scores.argmax())))
+        return sorted(faces)
+
+    def _finding(self) -> Finding:
+        ids, stated = self._cast.ids, ", ".join(self._cast.setup.seating)
+        worst = min(sorted(self._sightings), key=self._sightings.__getitem__)
+        first, second, third = (ids[wearer] for wearer in sorted(worst, key=self._seats.__getitem__, reverse=True))
+        suspects = {wearer for trio, count in self._sightings.items() if count < 0 for wearer in trio}
+        return Finding(
+            f'Clockwise from above, the helmets of "{first}", "{second}" and "{third}" are in that order, but seating '
+            f"states {stated:.{MOST_LETTERS}}. If that is right, people have each other's helmets or files, and their "
+            "results each other's ids. If it is not, correct it: the results follow the helmets.",
+            tuple(ids[wearer] for wearer in sorted(suspects)),
+            "doubt",
+        )
