@@ -24,6 +24,7 @@ commands = {
     "eyes": given("cleardepth") + given("mediapipe"),
     "scene": [],
     "alignment": [],
+    "sensors": [],
     "demo": [],
     "second_paper": given("cleardepth"),
     "live": [],

@@ -20,6 +20,8 @@ GAINS = 1.02 ** np.arange(-12, 16)  # each lag may have its own, or a wrong gain
 SPAN_S = 0.06  # a move is measured over at least this long, to stand out from the noise
 SMALLEST_MOVE_RAD = math.radians(0.4)
 MOVE_SHARE = 0.03  # of a move, that the head need not explain: the target's distance is not known
+# Compression, a swaying boom and a rolling shutter pass for about this much lag, and two cameras of one make have none.
+DOUBT_S = 0.015  # So a smaller one is mostly disbelieved
 FEWEST_MOVES = 40
 MEMORY_MOVES = 5000
 
@@ -39,7 +41,8 @@ class Lag:
         best = int(support.argmax())
         if self.moves >= FEWEST_MOVES and 0 < best < len(LAGS_S) - 1:
             before, peak, after = support[best - 1 : best + 2]
-            self.lag_s = float(LAGS_S[best] + STEP_S / 2 * (after - before) / (2 * peak - before - after + 1e-12))
+            found_s = float(LAGS_S[best] + STEP_S / 2 * (after - before) / (2 * peak - before - after + 1e-12))
+            self.lag_s = found_s**3 / (found_s**2 + DOUBT_S**2)
 
 
 @compiled

@@ -86,3 +86,11 @@ def test_a_ringing_boom_is_not_slip(shared):
     measured = track([photograph(person)] * SETTLED + ringing)
     assert max(np.hypot(*eyes.slip_m) for eyes in measured) < 0.0003
     assert np.ptp(directions(measured)[SETTLED - 1 :], axis=0).max() < 0.6 * DEGREE
+
+
+def test_a_lasting_haze_on_the_lenses_does_not_shut_the_eyes_for_good(plain):
+    lenses = np.hypot((np.abs(X_MM) - 33) / 25, Y_MM / 18) < 1
+    hazy = with_luma(plain, np.where(lenses, 150 + 0.25 * plain.luma, plain.luma))
+    measured = track([plain] * SETTLED + [hazy] * 300)
+    assert (measured[-1].state, measured[-1].model) == ("open", 0)
+    assert measured[-1].direction == pytest.approx(measured[SETTLED - 1].direction, abs=2 * DEGREE)

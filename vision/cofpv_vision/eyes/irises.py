@@ -24,7 +24,7 @@ LID_ERROR_MM = 0.7  # of the network's lids
 CONVERGED_MM = 1.0  # eyes that the network sees this far from their usual spacing are on something near
 SUPPORT_FRAMES = 150  # the memory of what is usual
 # Even a clear rim is checked: so often, and whenever the gaze has moved so far, unless the rim is beyond doubt.
-AUDIT_NS, AUDIT_SINE, SURE_SUPPORT_MM = 2 * SECOND_NS, 0.12, 4.0
+AUDIT_NS, AUDIT_SINE, SURE_SUPPORT_MM = 4 * SECOND_NS, 0.12, 4.0
 AGREED = 2.0  # standard errors
 WIDE_NOISE = 0.015  # times the squared sine: the further the eye turns, the more a wrong eyeball matters
 # Both lids drop in a look down, but only the upper in a blink. So the upper lid's drop, less this share of the lower's,
@@ -69,9 +69,7 @@ class Irises:
         sudden = 0 <= time_ns - self._clear_ns < BLINK_NS
         if self._shut and sudden and droop > 1:
             return None
-        clear = fit.support_mm > max(CLEAR_SUPPORT_MM, CLEAR_SHARE * self._usual_support_mm)
-        clear = clear and fit.weaker_mm > WEAKER_SHARE * fit.support_mm and CLEAR_DROOP[0] < droop < CLEAR_DROOP[1]
-        gaze, variance = fit.eyes[GAZE], fit.covariance.diagonal()[GAZE]
+        clear, gaze, variance = self._clear(fit, droop), fit.eyes[GAZE], fit.covariance.diagonal()[GAZE]
         if not clear or self._needs_audit(fit, time_ns):
             opinion = self.opinions.ask(picture, pose, patches, self.anatomy.usual, fit)
             needed = SHUT_SHARE + (BLINK_DOUBT if sudden else DROOP_DOUBT) * min(max(droop, 0), 1) ** 3
@@ -82,19 +80,14 @@ class Irises:
                 self._audited_ns, self._audited_gaze = time_ns, gaze
                 self.opinions.learn(opinion, fit)
             else:
-                self._audited_ns -= AUDIT_NS
+                self._audited_ns = time_ns - AUDIT_NS
                 fit, lids_mm = self._by_opinion(patches, opinion, fit, lids_mm)
                 gaze, variance = opinion.weighed(fit)
         self._shut = False
         if clear:
             self._clear_ns = time_ns
             self._gaze_at_rest -= math.copysign(HABIT_STEP, droop)
-        self._learn(
-            fit,
-            teaches=fit.weaker_mm > MIN_SUPPORT_MM / 2
-            and abs(fit.eyes[GAZE] - gaze).max() < SAME_GAZE
-            and abs(fit.eyes[APART] - self.anatomy.usual[APART]) < CONVERGED_MM,
-        )
+        self._learn(fit, gaze)
         eyes = fit.eyes.copy()
         eyes[GAZE] = gaze
         noise = math.hypot(
@@ -136,13 +129,20 @@ class Irises:
             fits.append((fit, lids_mm))
         return max(fits[::-1], key=lambda each: opinion.credit_mm(each[0]))
 
+    def _clear(self, fit: Fit, droop: float) -> bool:
+        strong = fit.support_mm > max(CLEAR_SUPPORT_MM, CLEAR_SHARE * self._usual_support_mm)
+        return strong and fit.weaker_mm > WEAKER_SHARE * fit.support_mm and CLEAR_DROOP[0] < droop < CLEAR_DROOP[1]
+
     def _needs_audit(self, fit: Fit, time_ns: int) -> bool:
         moved = fit.support_mm < SURE_SUPPORT_MM and abs(fit.eyes[GAZE] - self._audited_gaze).max() > AUDIT_SINE
         return moved or not 0 <= time_ns - self._audited_ns < AUDIT_NS
 
-    def _learn(self, fit: Fit, teaches: bool) -> None:
+    def _learn(self, fit: Fit, gaze: Array) -> None:
+        """Only a fit of both eyes, which was believed and is on nothing near, teaches the anatomy."""
         self._frames += 1
         self._usual_support_mm += (fit.support_mm - self._usual_support_mm) / min(self._frames, SUPPORT_FRAMES)
-        self._lessons += teaches
-        if teaches and (self._lessons <= EAGER_FRAMES or self._lessons % LEARNING_PERIOD == 0):
-            self.anatomy.learn(fit.eyes, fit.covariance)
+        believed = fit.weaker_mm > MIN_SUPPORT_MM / 2 and math.dist(fit.eyes[GAZE], gaze) < SAME_GAZE
+        if believed and abs(fit.eyes[APART] - self.anatomy.usual[APART]) < CONVERGED_MM:
+            self._lessons += 1
+            if self._lessons <= EAGER_FRAMES or self._lessons % LEARNING_PERIOD == 0:
+                self.anatomy.learn(fit.eyes, fit.covariance)

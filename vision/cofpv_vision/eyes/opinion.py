@@ -30,6 +30,9 @@ SHUTTING_ERROR = 0.05
 HIDDEN_SHARE = 0.4  # of an iris's usual darkness
 MISSED_SHARE, MISSED_ERROR = 0.25, 0.5  # the network has missed irises that are this much darker where the rim is
 USUAL_OPINIONS = 100  # the memory of what is usual
+# Anybody's eye is open if it is this wide, in mm, and its iris this dark. What is usual follows such eyes even while
+# they count as shut, or a lasting haze or squint would shut them for good.
+LEAST_USUAL = np.array([[4.0], [0.1]])
 
 THUMBNAIL = np.s_[:, 15:63, 9:99], (30, 32)  # the part of the patches that is compared, and its size at a pixel a mm
 UNCHANGED = 0.99  # correlation with the eyes that were last sketched, over which that sketch still holds
@@ -82,7 +85,7 @@ class Opinions:
     def __init__(self, sketch: Sketch, patches: Array, eyes: Array) -> None:
         """From a portrait, whose `eyes` it will give again."""
         self._sketch, self._thumbnail = sketch, _thumbnail(patches)
-        self._usual = np.array([openings_mm(sketch.lids_mm), sketch.darkness(patches)])
+        self._usual = np.maximum([openings_mm(sketch.lids_mm), sketch.darkness(patches)], LEAST_USUAL)
         self._opinions = 1
         self.expect(eyes[GAZE] - GAIN * Opinion.of(sketch, eyes, np.ones(2, bool)).gaze, np.full(2, GAIN))
 
@@ -106,6 +109,7 @@ class Opinions:
         openness = opening * darkness * (seen[0] > SHUT_MM) * (darkness > HIDDEN_SHARE)
         shown = openness > LESSER_EYE_SHARE * min(openness.max(), 1)
         if openness.mean() < SHUT_SHARE and openness.max() < WINK_SHARE:
+            self._usual += (seen - self._usual) * (seen > LEAST_USUAL).all() / (3 * USUAL_OPINIONS)
             return None
         if fresh and shown.all() and not missed:
             self._opinions += 1

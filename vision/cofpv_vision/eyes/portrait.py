@@ -1,6 +1,7 @@
 """One frame of a stranger's eyes, read with the networks' help: what a wearer's model starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Portrait:
     eyes: Array
     support_mm: float
 
-    @property
+    @cached_property
     def plainness_mm(self) -> float:
         return plainness_mm(self.sketch.lids_mm, self.eyes)
 
