@@ -107,7 +107,7 @@ class Engine:
             said=tuple(Said(kind.__name__, count) for kind, count in self._stamp.sent.items()),
             ticks=self._ticks,
             speech=self._floor.saved(moment),
-            sensors=self._check and self._check.saved(),
+            sensors=self._check.saved() if self._check else None,
         )
         return snapshot.save(state)
 

@@ -20,7 +20,7 @@ Wirings = Sequence[tuple[float, Wiring]]  # each with the time from which it hol
 def mended(source: Source, wirings: Wirings) -> Source:
     """Files that leave a doubt are refused. A recording cannot be corrected by hand, so it goes on, marked."""
     ids = [wearer.id for wearer in source.setup.wearers]
-    name, findings = source.file_name or by_wearer(ids), []
+    name, findings = source.file_name or by_wearer(ids), list[Finding]()
     for since_s, wiring in wirings:
         when = f" That holds from about {since_s:.0f} s." * (len(wirings) > 1)
         if wiring.doubted and source.file_name:

@@ -58,7 +58,8 @@ class Footage:
             for timing in self.timings
         ]
         self.duration_s = max(self._ends_s)
-        self.likenesses = tuple(sound_likenesses(self.timings, files, sketches, self.duration_s))
+        worn = [timing for timing in self.timings if timing.wearer in self.helmets]
+        self.likenesses = tuple(sound_likenesses(worn, files, sketches, self.duration_s))
         lacks = [note for watched in self._watched.values() for note in watched.notes]
         self.notes = (*alignment.notes, *lacks, *self._coverage_notes())  # `measure` adds the damage that it finds
         self.findings: list[Finding] = []  # of checks on the files, for the session's account
