@@ -4,7 +4,7 @@ A sensor's *source* is the wearer to whom the session gives it, and under whose 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cofpv_protocol.messages.health import Fault
@@ -27,6 +27,8 @@ class Wiring:
     mirrored_faces: tuple[int, ...] = ()  # sources, in order
     mirrored_scenes: tuple[int, ...] = ()
     doubted: tuple[int, ...] = ()  # wearers whose sensors are surely not as stated, but may not be as given here either
+    # Of `mirrored_faces`, those whose scene camera might be the mirrored one. Either way the same gazees follow.
+    presumed: tuple[int, ...] = field(default=(), compare=False)
 
     @classmethod
     def stated(cls, wearers: int) -> "Wiring":
@@ -102,6 +104,8 @@ def what_is_wrong(wiring: Wiring, ids: Sequence[str], name: Naming) -> str:
     clauses = [_doubt(wiring, wearer, name) for wearer in wiring.doubted]
     for wearer, sensor, source, mirrored in wiring.departures():
         facts = [f'on the head of "{ids[wearer]}"'] * (source != wearer) + ["mirrored"] * mirrored
+        if sensor == "face" and source in wiring.presumed:
+            facts[-1] = f"taken to be mirrored, as either it or {name('scene', wiring.scene[wearer])} is"
         if wearer not in wiring.doubted:
             clauses.append(f"{name(sensor, source)} is {', and '.join(facts)}")
     text = "; ".join(clauses) or "each is as the session states it"

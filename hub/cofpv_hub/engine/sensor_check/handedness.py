@@ -12,11 +12,10 @@ from cofpv_calib.arrays import Array
 from cofpv_hub.engine.sensor_check.turns import Movements
 from cofpv_protocol.messages.measurements import Scene
 
-FEWEST_SAMPLES = 8
+FEWEST_SAMPLES = 10
 MOST_TRACKS = 64  # of one camera, between two votes
-LIVELY_RAD = math.radians(5)  # the standard deviation of a yaw that tells anything
-LEAST_CORRELATION = 0.75
-LEAD = 2.0  # whoever turns the other way must leave this many times as much unexplained
+LIVELY_RAD = math.radians(3)  # the standard deviation of a yaw that tells anything
+LEAD = 1.5  # nobody, and whoever turns the other way, must leave this many times as much unexplained
 VOTE_NATS = 2.0  # about nine votes in ten are right
 
 
@@ -45,7 +44,7 @@ class SeenTurns:
                     best = int(np.abs(fits).argmax())
                     side = np.sign(fits[best])
                     rival = max((-side * fits).max(), 0)
-                    if abs(fits[best]) > LEAST_CORRELATION and 1 - rival**2 > LEAD * (1 - fits[best] ** 2):
+                    if 1 - rival**2 > LEAD * (1 - fits[best] ** 2):
                         votes[source, best] += side * VOTE_NATS
             tracks.clear()
         return votes

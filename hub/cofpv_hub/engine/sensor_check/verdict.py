@@ -1,6 +1,6 @@
 """From evidence to a wiring: pair the sensors into heads, see which cameras are mirrored, and say whose each head is.
 
-Nothing changes until what is held has been plainly refuted, and something else plainly fits in its place.
+Nothing changes until something else fits plainly, and what is held does not.
 """
 
 from collections.abc import Iterator, Sequence
@@ -60,21 +60,23 @@ def judge(nats: Array, sounds: Sounds, held: Wiring, final: bool = False) -> Wir
     doubted |= (turns <= -2 * PLAIN_NATS) & (nats[TURNS].max(1) >= 2 * PLAIN_NATS)
     heads = np.argsort(wearers)
     columns = heads, scenes[heads], microphones[heads], mirrored_faces, mirrored_scenes, np.sort(wearers[doubted])
-    return Wiring(*(tuple(column.tolist()) for column in columns))
+    presumed = mirrored_faces[np.abs(_seen(nats, scenes)[mirrored_faces]).sum(1) <= PLAIN_NATS]
+    return Wiring(*(tuple(column.tolist()) for column in (*columns, presumed)))
 
 
 def paired(nats: Array, held: Array) -> Array:
     """For each row its column. Each ring of exchanges in the best assignment is made only if it is plain by itself."""
     rows = np.arange(len(held))
-    if (nats[rows, held] > -PLAIN_NATS).all():
+    if (nats.max(1) <= nats[rows, held]).all():
         return held
     best = linear_sum_assignment(nats + HOLD_NATS * (held[:, None] == rows), maximize=True)[1]
     columns, holders = held.copy(), np.argsort(held)
     for ring in _rings(holders[best]):
         new, old = nats[ring, best[ring]], nats[ring, held[ring]]
         displaced = np.minimum(old, nats[holders[best[ring]], best[ring]])
-        witnesses = np.minimum(new, -displaced)  # a dead sensor, or a silent wearer, is none
-        plain = witnesses.max() >= PLAIN_NATS and witnesses.clip(0).sum() >= 2 * PLAIN_NATS
+        # A dead sensor or a silent wearer is no witness. A lone witness must also refute what it replaces.
+        witnesses = np.count_nonzero(new - old.clip(0) >= PLAIN_NATS)
+        plain = witnesses > 1 or np.minimum(new, -displaced).max() >= 2 * PLAIN_NATS
         if plain and new.min() > -PLAIN_NATS and old.max() < PLAIN_NATS:
             columns[ring] = best[ring]
     return columns
@@ -93,9 +95,9 @@ def _mirrored(nats: Array, scenes: Array, held: Wiring, final: bool) -> tuple[Ar
     """The fewest mirrored face and scene cameras that explain the evidence; and by head, whether others do as well."""
     faces = np.arange(len(scenes))
     was_face, was_scene = np.isin(faces, held.mirrored_faces), np.isin(scenes, held.mirrored_scenes)
-    seen = (nats[SAME_SCENES] + nats[SAME_SCENES].T)[np.ix_(scenes, scenes)]
+    seen = _seen(nats, scenes)
     same = np.where(nats[TURNS][faces, scenes] >= PLAIN_NATS, nats[SAME_EYES][faces, scenes], 0)
-    ready = final or len(faces) == 1 or (np.abs(seen.sum(1)) > PLAIN_NATS) | (np.abs(same) >= PATIENCE_NATS)
+    ready = final or len(faces) == 1 or (np.abs(seen).sum(1) > PLAIN_NATS) | (np.abs(same) >= PATIENCE_NATS)
     opposed = np.where((np.abs(same) >= PLAIN_NATS) & ready, same < 0, was_face ^ was_scene)
     if not (opposed.any() or was_scene.any() or (seen < 0).any()):
         return faces[:0], faces[:0], np.zeros(len(faces), bool)
@@ -107,6 +109,11 @@ def _mirrored(nats: Array, scenes: Array, held: Wiring, final: bool) -> tuple[Ar
     # Mirroring every camera of the session changes no evidence. If that is no dearer, nothing tells which is true.
     tied = np.full(len(faces), abs(scores[best] - scores[-1 - best]) < HOLD_NATS)
     return faces[choices[best] ^ opposed], np.sort(scenes[choices[best]]), tied
+
+
+def _seen(nats: Array, scenes: Array) -> Array:
+    """SAME_SCENES between every two heads, whichever of them saw the other."""
+    return np.asarray((nats[SAME_SCENES] + nats[SAME_SCENES].T)[np.ix_(scenes, scenes)])
 
 
 def _named(heads: Array, in_camera: Sequence[str | None]) -> tuple[Array, Array]:
