@@ -12,10 +12,12 @@ import tempfile
 import time
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from benchmarks.sessions import print_table
 from cofpv_hub import feeds
@@ -23,11 +25,13 @@ from cofpv_hub.engine.cast import Cast
 from cofpv_hub.engine.floor import Floor
 from cofpv_hub.engine.sensor_check import SensorCheck
 from cofpv_protocol.messages import SECOND_NS
-from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement
+from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement, Scene
 from cofpv_protocol.messages.setup import Tick
 from cofpv_protocol.recording import Recording
+from cofpv_sim.scenario import Scenario
 from tests import rig
 from tests.hub.engine.mistakes import Mistake
+from tests.hub.engine.runs import Run
 
 KINDS = {
     "rough": "--preset rough",
@@ -99,6 +103,37 @@ def from_the_rig(options, seed):
     return setup, [with_mouth(message) for message in inputs]
 
 
+def nodding(message):
+    """Everybody nods at the same moments, and more than they move in any other way."""
+    body, time_s = message.body, message.time_ns / SECOND_NS
+    up_rad = 0.08 * np.sin(12 * time_s) * (time_s % 4 < np.pi)
+    if isinstance(body, Scene):
+        nodded = Rotation.from_quat(body.orientation) * Rotation.from_rotvec([up_rad, 0, 0])
+        body = replace(body, orientation=tuple(nodded.as_quat().tolist()))
+    elif isinstance(body, Eyes) and body.direction:
+        body = replace(body, direction=(body.direction[0], body.direction[1] + up_rad))
+    return replace(message, body=body)
+
+
+def failing(message):
+    """One helmet joins late, and a microphone, a face camera and a scene camera of three others die."""
+    time_s, sensor = message.time_ns / SECOND_NS, (message.source, type(message.body))
+    dead = time_s > 15 and sensor in (("A", AudioPower), ("B", Eyes), ("C", Scene))
+    return None if dead or (message.source == "D" and time_s < 40) else message
+
+
+def simulated(seed):
+    talk = Scenario(people=4, seconds=75, seed=seed)
+    runs = {
+        "a pair who nod together": lambda: Run(replace(talk, people=2), alter=nodding),
+        "a monologue": lambda: Run(replace(talk, people=3, monologue="A")),
+        "two silent wearers": lambda: Run(replace(talk, silent=("A", "B"))),
+        "late and dead sensors": lambda: Run(replace(talk, silent=("B",)), alter=failing),
+    }
+    for kind, make in runs.items():
+        yield f"simulated: {kind}", (run := make()).setup, run.inputs
+
+
 def report(sessions, with_mistakes):
     """`sessions` gives a kind, a setup and inputs. Mistakes are made in the first few of each kind."""
     correct, wrong = defaultdict(list), defaultdict(list)
@@ -106,7 +141,9 @@ def report(sessions, with_mistakes):
         ids, seconds = [wearer.id for wearer in setup.wearers], inputs[-1].time_ns / SECOND_NS
         held, known, spent_s = checked(setup, inputs)
         correct[kind].append((seconds, len(held) > 1, known != held[:1], spent_s / seconds / len(ids)))
-        for name, mistake in MISTAKES.items() if len(correct[kind]) <= with_mistakes else ():
+        for name, mistake in (
+            MISTAKES.items() if len(correct[kind]) <= with_mistakes and kind in (*KINDS, "recordings") else ()
+        ):
             if set(mistake.face + mistake.scene + mistake.audio + mistake.mirrored_face) <= set(ids):
                 held, known, _ = checked(setup, map(mistake, inputs))
                 right = mistake.wiring(ids)
@@ -151,4 +188,5 @@ if __name__ == "__main__":
     else:
         seeds = {kind: range(given.seeds * (5 if kind == "rough" else 1)) for kind in KINDS}
         made = ((kind, *from_the_rig(KINDS[kind], given.first_seed + n)) for kind in KINDS for n in seeds[kind])
-        report(made, given.with_mistakes)
+        hard = (each for n in range(given.seeds) for each in simulated(given.first_seed + n))
+        report(chain(made, hard), given.with_mistakes)

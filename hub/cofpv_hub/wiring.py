@@ -103,7 +103,9 @@ def what_is_wrong(wiring: Wiring, ids: Sequence[str], name: Naming) -> str:
     """One sentence."""
     clauses = [_doubt(wiring, wearer, name) for wearer in wiring.doubted]
     for wearer, sensor, source, mirrored in wiring.departures():
-        facts = [f'on the head of "{ids[wearer]}"'] * (source != wearer) + ["mirrored"] * mirrored
+        facts = [f'on the head of "{ids[wearer]}", not of "{ids[source]}"'] * (source != wearer) + [
+            "mirrored"
+        ] * mirrored
         if sensor == "face" and source in wiring.presumed:
             facts[-1] = f"taken to be mirrored, as either it or {name('scene', wiring.scene[wearer])} is"
         if wearer not in wiring.doubted:

@@ -115,6 +115,19 @@ def test_two_heads_that_move_as_one_are_no_exchange_even_with_a_camera_of_each_d
     assert checked(TALK, alike) == ([STATED], [(0, STATED)])
 
 
+def test_a_mirrored_camera_that_nobody_else_sees_is_only_presumed_to_be_the_face_camera():
+    def unseen(message):
+        return replace(message, body=replace(message.body, faces=())) if type(message.body) is Scene else message
+
+    ((_, wiring),) = mistaken(Mistake(mirrored_scene="B"), unseen)[1]
+    assert 'taken to be mirrored, as either it or the scene camera of "B" is' in faults(wiring, IDS)[0].problem
+
+
+def test_two_who_seldom_speak_prove_an_exchange_together_but_neither_does_alone():
+    assert paired(np.array([[-2.0, 30], [30, -2]]), np.arange(2)).tolist() == [1, 0]
+    assert paired(np.array([[-2.0, 30], [0, 0]]), np.arange(2)).tolist() == [0, 1]
+
+
 def test_only_the_plain_ring_of_an_assignment_is_made():
     nats = np.array([[-30, 30, 0, 0], [30, -30, 0, 0], [0, 0, -4, 6], [0, 0, 6, -4]], float)
     assert paired(nats, np.arange(4)).tolist() == [1, 0, 2, 3]
