@@ -4,7 +4,7 @@ python -m benchmarks.eyes_webcam --clips VIDEO... --mediapipe path/to/python
 python -m benchmarks.eyes_webcam --muct JPG_FOLDER muct76-opencv.csv
 
 The clips have no truth. MediaPipe's face mesh (`mediapipe==0.10.21` and `av`, in an interpreter of their own) says
-which frames are open, shut, and near the first pose. It also gives a second reading of the gaze's height.
+which frames are open, shut, and near the first pose.
 """
 
 import argparse
@@ -23,7 +23,6 @@ from benchmarks.eyes_real import EYE_SPACING_MM, directions, read_picture
 from benchmarks.sessions import print_table
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_vision.eyes import EyeTracker, warm_up
-from cofpv_vision.eyes.eyeball import ARM_MM
 from cofpv_vision.eyes.patches import pose_of, similarity
 from cofpv_vision.picture import Picture
 
@@ -42,7 +41,8 @@ CORNERS, IRISES, UPPER_LIDS, LOWER_LIDS = [33, 133, 362, 263], [468, 473], [159,
 RIGID = [*CORNERS, 168, 6, 197, 195, 5, 4, 234, 454, 127, 356, 10]
 OPEN_SHARE, SHUT_SHARE = 0.65, 0.4  # of the clip's median opening
 NEAR_DEG = 8
-GLANCE_DEG, GLANCE_MARGIN_FRAMES = 10, 2  # by the mesh, from the clip's median: the eyes have left the lens
+# LivePortrait's clips of people who look towards the lens, with the frames of a plain glance down (model-labelled).
+INTO_LENS = {"d13": range(0), "d19": range(114, 132)}
 SHOWINGS, SHOWING_NS = 6, 3 * SECOND_NS // 10  # of each photograph
 CROP_MM, CROP_PX_PER_MM = 4, 10  # each way from a pupil
 
@@ -64,7 +64,6 @@ def clip_frames(clip, mesh):
     heights_mm = np.einsum("flx,fx->fl", mesh[..., :2], down_per_mm)
     openings = heights_mm[:, LOWER_LIDS] - heights_mm[:, UPPER_LIDS]
     openings /= np.median(openings)
-    height_deg = np.degrees((heights_mm[:, IRISES].mean(1) - heights_mm[:, CORNERS].mean(1)) / ARM_MM)
 
     tracker, measured, costs_ms = EyeTracker(), [], []
     with av.open(str(clip)) as file:
@@ -76,8 +75,7 @@ def clip_frames(clip, mesh):
         {
             "open": found & (openings.min(1) > OPEN_SHARE) & (np.hypot(*turns.T) < NEAR_DEG),
             "shut": found & (openings.max(1) < SHUT_SHARE),
-            "mesh_deg": height_deg,
-            "ours_deg": np.degrees(directions(measured)[:, 1]),
+            "height_deg": np.degrees(directions(measured)[:, 1]),
             "model": [eyes.model for eyes in measured],
             "ms": costs_ms,
         }
@@ -85,19 +83,15 @@ def clip_frames(clip, mesh):
 
 
 def clip_row(name, frames):
-    measured = frames.ours_deg.notna()
+    measured = frames.height_deg.notna()
     shares = measured[frames.open].mean(), f"{measured[frames.shut].sum()} of {frames.shut.sum()}"
     return [name, len(frames), *shares, int(frames.model.max()), frames.ms.mean()]
 
 
 def wander_row(name, frames):
     """The 95th percentile of the height's distance from its median. It is an error only where the eyes kept still."""
-    both = frames[frames.ours_deg.notna()][["ours_deg", "mesh_deg"]]
-    both = (both - both.median()).abs()
-    away = (both.mesh_deg > GLANCE_DEG).rolling(2 * GLANCE_MARGIN_FRAMES + 1, center=True, min_periods=1).max() > 0
-    still = both[~away]
-    agreement = frames.ours_deg.corr(frames.mesh_deg)
-    return [name, both.ours_deg.quantile(0.95), int(away.sum()), *still.quantile(0.95), agreement]
+    heights = (frames.height_deg, frames.height_deg.drop(INTO_LENS[name]))
+    return [name, *((height - height.median()).abs().quantile(0.95) for height in heights)]
 
 
 def muct_rows(photographs, marks):
@@ -139,7 +133,6 @@ def pupil_crops(picture, centres_px):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--clips", type=Path, nargs="+", default=[])
-    parser.add_argument("--into-lens", nargs="+", default=["d13", "d19"], help="clips whose eyes stay on the lens")
     parser.add_argument("--mediapipe", help="a Python interpreter that has MediaPipe")
     parser.add_argument("--muct", type=Path, nargs=2, metavar=("PHOTOGRAPHS", "MARKS"))
     options = parser.parse_args()
@@ -150,8 +143,8 @@ def main():
     if clips := {clip.stem: clip_frames(clip, mesh_of(clip, options.mediapipe)) for clip in options.clips}:
         rows = [clip_row(*named) for named in (*clips.items(), ("All", pd.concat(clips.values(), ignore_index=True)))]
         print_table(["Clip", "Frames", "Open ones measured", "Shut ones passed", "Restarts", "ms a frame"], rows)
-        rows = [wander_row(name, frames) for name, frames in clips.items() if name in options.into_lens]
-        print_table(["Clip", "Wander °", "Frames in a glance", "Without those °", "The mesh's °", "Correlation"], rows)
+        rows = [wander_row(name, frames) for name, frames in clips.items() if name in INTO_LENS]
+        print_table(["Clip", "Wander °", "Without the glance °"], rows)
     if options.muct:
         print_table(["MUCT", "Result"], muct_rows(*options.muct))
 

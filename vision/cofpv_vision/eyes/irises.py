@@ -72,7 +72,8 @@ class Irises:
         clear, gaze, variance = self._clear(fit, droop), fit.eyes[GAZE], fit.covariance.diagonal()[GAZE]
         if not clear or self._needs_audit(fit, time_ns):
             opinion = self.opinions.ask(picture, pose, patches, self.anatomy.usual, fit)
-            needed = SHUT_SHARE + (BLINK_DOUBT if sudden else DROOP_DOUBT) * min(max(droop, 0), 1) ** 3
+            drooping = min(max(droop - CLEAR_DROOP[1], 0) / (1 - CLEAR_DROOP[1]), 1)
+            needed = SHUT_SHARE + (BLINK_DOUBT if sudden else DROOP_DOUBT) * drooping
             if opinion is None or opinion.openness < needed:
                 self._shut = True
                 return None

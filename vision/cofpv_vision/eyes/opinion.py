@@ -14,7 +14,7 @@ from cofpv_vision.picture import Picture
 
 # Standard errors, in sines, sideways and vertically. The network falls short in a wide look, by the gaze's square.
 NETWORK_ERROR, NETWORK_WIDE_ERROR = np.array([0.025, 0.035]), np.array([0.4, 0.1])
-RIM_ERROR_MM = np.array([0.025, 0.08])  # over the rim's support: what lashes, shadows and glints do to a fit
+RIM_ERROR_MM = np.array([0.025, 0.1])  # over the rim's support: what lashes, shadows and glints do to a fit
 DISCORD_SHARE = np.array([0.1, 0.25])  # of the two eyes' difference. They can converge, but not part vertically
 LEAST_SUPPORT_MM = 0.2
 CLEAR_SUPPORT_MM = 2.5  # a rim with more is seldom false
@@ -109,7 +109,7 @@ class Opinions:
         openness = opening * darkness * (seen[0] > SHUT_MM) * (darkness > HIDDEN_SHARE)
         shown = openness > LESSER_EYE_SHARE * min(openness.max(), 1)
         if openness.mean() < SHUT_SHARE and openness.max() < WINK_SHARE:
-            self._usual += (seen - self._usual) * (seen > LEAST_USUAL).all() / (3 * USUAL_OPINIONS)
+            self._usual += (seen - self._usual) * (seen > LEAST_USUAL).all() / USUAL_OPINIONS
             return None
         if fresh and shown.all() and not missed:
             self._opinions += 1
