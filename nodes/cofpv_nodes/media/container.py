@@ -8,8 +8,10 @@ from typing import Any
 import av
 from av.container import InputContainer
 from av.stream import Discard, Stream
+from av.video.stream import VideoStream
 
 from cofpv_nodes.media.avi import AviClock
+from cofpv_nodes.media.gaps import gap_finder
 from cofpv_protocol.errors import CofpvError
 
 MAX_ERRORS_IN_A_ROW = 100  # a demuxer that fails this often has lost its place for good
@@ -31,17 +33,19 @@ def packets(container: InputContainer, stream: Stream) -> Iterator["av.Packet[An
 
 
 def packets_and_losses(container: InputContainer, stream: Stream) -> Iterator[tuple[int, "av.Packet[Any] | None"]]:
-    """The same, each after the number of packets that damage is known to hide just before it."""
+    """The same, each after the fewest packets that damage is known to hide just before it."""
+    gaps = gap_finder(stream) if isinstance(stream, VideoStream) else None
     for other in container.streams:
-        if other.index != stream.index:
+        if other.index != stream.index and not gaps:
             other.discard = Discard.all
     errors, clock = 0, AviClock(stream) if container.format.name == "avi" else None
     while errors < MAX_ERRORS_IN_A_ROW:
         try:
-            for packet in container.demux(stream):
-                if packet.size:
+            for packet in container.demux() if gaps else container.demux(stream):
+                hidden = bool(gaps and packet.size and gaps.hides_frames(packet))
+                if packet.size and packet.stream.index == stream.index:
                     errors = 0
-                    yield clock.restamp(packet) if clock else 0, packet
+                    yield clock.restamp(packet) if clock else hidden, packet
             break
         except av.FFmpegError:
             errors += 1

@@ -14,15 +14,14 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from cofpv_nodes.media.container import MAX_PIXELS, believed, open_container, packets, packets_and_losses, seek
+from cofpv_nodes.media.container import MAX_PIXELS, believed, open_container, packets, seek
+from cofpv_nodes.media.damage import BARE_FORMATS, MAX_OVERRUN_S, decode
 from cofpv_nodes.media.display import Redrawer, orientation, square_width_px
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import SECOND_NS
 
-BARE_FORMATS = {"h264", "hevc", "mjpeg", "jpeg_pipe", "m4v"}  # frames one after another, with no times
 SEEK_BACK_S = (0, 2, 20)  # in some containers a seek lands after the key frame that was asked for
 PAUSE_S = (0.25, 3600)  # between chapters: less is the rounding of a length, and more is another clock
-MAX_OVERRUN_S = 60  # a frame this long after the file's end has a damaged time
 
 
 class RateUnknown(CofpvError):
@@ -117,7 +116,7 @@ class Video:
                 if seeking:
                     seek(container, stream, chapter.origin_s + from_s - back_s)
                 overshot = seeking and back_s != SEEK_BACK_S[-1]
-                for time_s, frame in _decode(container, stream, chapter.rate_hz):
+                for time_s, frame in decode(container, stream, chapter.rate_hz):
                     time_s -= chapter.origin_s
                     if overshot and time_s > from_s:
                         break
@@ -194,7 +193,7 @@ def _survey(path: Path, fps: float | None) -> Chapter:
         if bare and fps is None:
             raise RateUnknown(f"{path.name} is a bare stream that holds no times, so its frame rate must be stated.")
         rate_hz = float((fps if bare else stream.average_rate or stream.guessed_rate) or 30)
-        decoded = _decode(container, stream, rate_hz)
+        decoded = decode(container, stream, rate_hz)
         origin_s, frame = next(decoded, (Fraction(0), None))
         if (frame := frame or next((frame for _, frame in decoded if frame), None)) is None:
             raise CofpvError(f"{path.name} has no frame that can be decoded. Copy it from the camera again.")
@@ -233,30 +232,3 @@ def video_stream(container: InputContainer, index: int) -> VideoStream:
     stream.codec_context.thread_count = 1  # videos are spread over processes, which costs less than threads
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     return stream
-
-
-def _decode(
-    container: InputContainer, stream: VideoStream, rate_hz: float
-) -> Iterator[tuple[Fraction, av.VideoFrame | None]]:
-    """Every frame with the container's time for it. A frame that cannot be trusted is None."""
-    bare, avi = container.format.name in BARE_FORMATS, container.format.name == "avi"
-    unit_s, period_s = stream.time_base or Fraction(1), 1 / Fraction(rate_hz)
-    time_s, spoilt = -period_s, False
-    for lost, packet in packets_and_losses(container, stream):
-        for _ in range(lost):
-            time_s, spoilt = time_s + period_s, True
-            yield time_s, None
-        try:
-            frames: Sequence[av.VideoFrame | None] = stream.decode(packet)
-        except av.FFmpegError:
-            frames = [None]
-        for frame in frames:
-            # An AVI has no display times: the packets' count is its clock.
-            stamp = None if bare or frame is None else frame.dts if avi else frame.pts
-            if spoilt and stamp is not None and stamp * unit_s - time_s < MAX_OVERRUN_S:
-                # A decoder gives nothing at all for some of the frames that follow damage.
-                for missing in range(1, round((stamp * unit_s - time_s) / period_s)):
-                    yield time_s + missing * period_s, None
-            time_s = time_s + period_s if stamp is None else stamp * unit_s
-            spoilt = frame is None or frame.is_corrupt or (spoilt and not frame.key_frame)
-            yield time_s, None if spoilt else frame

@@ -43,11 +43,12 @@ def test_every_form_gives_the_same_frames_at_the_same_times(tmp_path, name, how)
     assert early <= 20 < late
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.m2ts"])
 def test_a_variable_rate_and_a_late_origin_follow_the_container(tmp_path, name):
     times_s = np.cumsum(np.random.default_rng(0).choice([0.02, 0.033, 0.1, 0.7], 40))
     video = open_video(write_video(tmp_path / name, times_s + 5), fps=25)
     assert list(read(video).values()) == pytest.approx(times_s - times_s[0], abs=1e-3)
+    assert video.bad_frames == 0
 
 
 def test_gopro_chapters_are_one_timeline_whether_listed_in_any_order_or_named_by_the_first(tmp_path):
@@ -199,3 +200,15 @@ def test_a_damaged_avi_with_no_index_cannot_be_timed(tmp_path):
     path.write_bytes(path.read_bytes().rpartition(b"idx1")[0])
     with pytest.raises(CofpvError, match=r"a\.avi is damaged at 0\.8 s and has lost its index"):
         open_video(path)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+@pytest.mark.parametrize("how", [{}, {"options": B_FRAMES}, {"codec": "libx265"}], ids=["H.264", "B-frames", "HEVC"])
+def test_every_frame_that_damage_takes_is_counted_once(tmp_path, name, how):
+    clean = write_video(tmp_path / name, steady(60), sound=tone(440, 2), **how).read_bytes()
+    for first, last in [(20, 20), (23, 26), (33, 45)]:
+        (path := tmp_path / name).write_bytes(clean)
+        wipe(path, first, last)
+        kept = read(video := open_video(path))
+        assert kept == on_time(kept) and kept.keys() >= {*range(10), *range(50, 60)}
+        assert video.bad_frames == 60 - len(kept) > 0
