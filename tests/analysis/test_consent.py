@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,8 @@ from cofpv_protocol.recording import Recording, RecordingWriter
 from cofpv_sim.measurements import measurements, robot_commands
 from cofpv_sim.scenario import Scenario
 from cofpv_sim.world import World
+from tests.hub.engine.in_process import engine_in_process  # noqa: F401
+from tests.hub.engine.runs import Run, feed
 
 NODE_CLOCK_NS = 5000 * SECOND_NS
 TOLD = [
@@ -64,6 +67,31 @@ def original(tmp_path_factory):
                 writer.write(result, "output")
             if isinstance(message.body, Tick) and message.sequence % 500 == 499:
                 writer.write(stamp(message.time_ns, engine.snapshot()), "input")
+    return path
+
+
+@pytest.fixture(scope="module")
+def clicked(tmp_path_factory):
+    """At 10 s a lamp is placed in C's scene, and a face in A's is called a bystander."""
+    run = Run(Scenario(people=4, seconds=24, seed=1), targets=(TargetSetup("lamp"),), seating=tuple("ABCD"))
+    path, stamp = tmp_path_factory.mktemp("clicked") / "session.mcap", Stamper(HUB, "test")
+    engine, seen = Engine(run.setup), {}
+
+    def clicks():
+        yield from (each for each in run.inputs if each.time_ns <= 10 * SECOND_NS)
+        near, other = (next(face for face in seen[name].faces if face.track is not None) for name in "CA")
+        yield stamp(10 * SECOND_NS, commands.PlaceTarget("lamp", "C", near.x_px, near.y_px + 100, 1.0))
+        yield stamp(10 * SECOND_NS, commands.NameFace("A", None, at_px=(other.x_px, other.y_px)))
+        yield from (each for each in run.inputs if each.time_ns > 10 * SECOND_NS)
+
+    with RecordingWriter(path) as writer:
+        writer.write(stamp(0, run.setup), "input")
+        for message in clicks():
+            writer.write(message, "input")
+            for result in engine.feed(message):
+                writer.write(result, "output")
+                if isinstance(result.body, Faces):
+                    seen[result.body.wearer] = result.body
     return path
 
 
@@ -190,6 +218,24 @@ def test_a_removed_span_becomes_a_pause(original, before, tmp_path, run):
     assert after.recorded.sum() / 30 == pytest.approx(33, abs=0.1)
     assert after.events("phase")[["text", "start_s"]].to_numpy().tolist() == [["before", 1], ["after", 30]]
     assert (after.speaking[:, 930:1280] == before.speaking[:, 930:1280]).mean() > 0.95
+
+
+@pytest.mark.parametrize(("people", "spans_s"), [([], [(8, 12)]), ([], [(0, 12)]), (["C"], [])])
+def test_a_target_keeps_its_place_though_the_scene_of_the_click_is_removed(clicked, tmp_path, people, spans_s):
+    redact(clicked, copy := tmp_path / "copy.mcap", people, spans_s)
+    engine = Engine(Recording(copy).setup)
+    said = [result.body for result in feed(engine, feeds.as_recorded(Recording(copy), []))]
+
+    def from_wearers_m(poses):
+        places_m = {pose.id: pose.position_m for pose in poses.poses}
+        return [math.dist(places_m["lamp"], places_m[wearer]) for wearer in "AB"]
+
+    now, was = ([each for each in results if isinstance(each, Poses)][-1] for results in (said, bodies(clicked, Poses)))
+    assert from_wearers_m(now) == pytest.approx(from_wearers_m(was), abs=0.15)
+    if spans_s:
+        assert [(name.wearer, name.person, name.at_px) for name in bodies(copy, commands.NameFace)] == [
+            ("A", None, None)
+        ]
 
 
 def test_a_copys_own_pause_survives_another_redaction(original, tmp_path):

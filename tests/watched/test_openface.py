@@ -11,6 +11,7 @@ from cofpv_sim.voices import Voices
 from cofpv_sim.watched import WatchedWorld
 from cofpv_sim.world import FRAME_HZ
 from cofpv_vision.watched.openface import OpenFaceFile
+from tests.hub.engine.in_process import engine_in_process  # noqa: F401
 from tests.nodes.recordings import write_video, write_wav
 from tests.watched.pair import HEADER, openface_text, participant
 

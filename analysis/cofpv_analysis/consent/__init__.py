@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cofpv_analysis.consent.people import without_people
+from cofpv_analysis.consent.pointing import with_clicks_repeated
 from cofpv_analysis.consent.seats import NAME
 from cofpv_analysis.consent.spans import without_spans
 from cofpv_analysis.consent.survey import Entry, Survey
@@ -47,7 +48,8 @@ def redact(source: Path, copy: Path, people: Sequence[str] = (), spans_s: Sequen
     spans_ns = [(round(start_s * SECOND_NS), round(min(stop_s, MAX_TIME_S) * SECOND_NS)) for start_s, stop_s in spans_s]
 
     with RecordingWriter(copy) as writer:
-        entries = without_spans(_inputs(recording), spans_ns, survey)
+        entries = with_clicks_repeated(_inputs(recording), recording, spans_ns, removed)
+        entries = without_spans(entries, spans_ns, survey)
         for channel, message in without_people(entries, removed, recording, survey):
             writer.write(message, channel)
         if removed:

@@ -10,12 +10,10 @@ from math import dist
 
 from cofpv_calib.rotations import plus, rotate
 from cofpv_protocol.messages import SECOND_NS
-from cofpv_protocol.messages.commands import Command, CorrectGazee, LabelLook, NameFace, PlaceTarget
+from cofpv_protocol.messages.commands import PLACED_AFTER_NS, Command, CorrectGazee, LabelLook, NameFace, PlaceTarget
 from cofpv_protocol.messages.results import Faces, Poses
 from cofpv_protocol.messages.setup import Setup
 
-# After the pause. An analysis knows the room only from what is recorded, so a place is repeated as that grows.
-PLACED_AFTER_NS = (SECOND_NS // 2, 10 * SECOND_NS, 60 * SECOND_NS)
 OTHER_VIEWS_AFTER_NS = SECOND_NS  # later still, so that the view that was clicked in is preferred
 AFTER_FRAME_NS = SECOND_NS // 100  # so that the frame still comes first when a better clock has timed it
 

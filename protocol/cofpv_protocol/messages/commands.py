@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cofpv_protocol.messages import Point
+from cofpv_protocol.messages import SECOND_NS, Point
+
+# A target that was placed in a scene that is not stored is placed again this long after. An analysis knows the room
+# only from what is stored, so the place is repeated as that grows.
+PLACED_AFTER_NS = (SECOND_NS // 2, 10 * SECOND_NS, 60 * SECOND_NS)
 
 
 @dataclass(frozen=True)
