@@ -9,6 +9,11 @@ from cofpv_protocol.messages.setup import MediaTiming, Setup
 
 RECORDING = "session.mcap"
 REPORT, REPORT_FIGURES = "report.html", "report"
+# In that folder, each has NAME.csv, NAME.svg, and figures such as NAME_phase1.svg. Any other file there is the user's.
+REPORT_TOPICS = (
+    *("gaze_shares", "mutual_gaze", "role_shares", "turn_gaze"),
+    *("heat_maps", "timeline", "calibration", "quality"),
+)
 SUMMARY = "summary.json"  # written last, so that a folder which has it is whole
 
 # Each table is NAME.csv, in UTF-8. What is not known is an empty cell.
@@ -100,6 +105,15 @@ class Summary:
     warnings: tuple[str, ...] = ()  # what bears on the whole session's numbers
     withdrawn: int = 0  # wearers whom a redaction took out
     away_known: bool = True  # False where `away` also holds the looks at those
+
+    @property
+    def measured(self) -> list[WearerQuality]:
+        """The wearers from whom any sensor gave anything."""
+        return [each for each in self.wearers if not each.sensors or any(sensor.share for sensor in each.sensors)]
+
+    @property
+    def gaze_known(self) -> float:
+        return sum(each.gaze_known for each in self.measured) / max(len(self.measured), 1)
 
     @property
     def corrections(self) -> int:

@@ -4,8 +4,10 @@ import csv
 import json
 import shutil
 from dataclasses import replace
+from itertools import compress
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -22,9 +24,10 @@ from cofpv_protocol.account.fitness import judged
 from cofpv_protocol.account.spans import Spans
 from cofpv_protocol.messages import HUB, Stamper, commands
 from cofpv_protocol.messages.measurements import AudioPower
-from cofpv_protocol.messages.results import Calibration, Finding
+from cofpv_protocol.messages.results import Calibration, Finding, Gaze
 from cofpv_protocol.messages.setup import Stop, TargetSetup, WearerSetup
 from cofpv_protocol.recording import RecordingWriter
+from cofpv_protocol.session import load_session
 from cofpv_sim.scenario import GuidedLook, Scenario
 from tests.analysis.test_report import Page
 from tests.hub.engine.runs import Run, feed, ns
@@ -108,13 +111,29 @@ def test_a_reset_at_the_end_leaves_the_session_calibrated(troubled):
     wearer = troubled.summary.wearers[0]
     assert troubled.calibration.query("wearer == 'A'").state.iloc[-1] == "uncalibrated"
     assert (wearer.calibration.state, wearer.calibrated_on, wearer.fitness) == ("calibrated", ("speech",), "good")
-    assert "1 of the participants could not be calibrated" in methods_paragraph(troubled.summary)
+    methods = methods_paragraph(troubled.summary)
+    assert (
+        "gaze of 3 participants" in methods and "any data for 1 further" in methods and "not be calibr" not in methods
+    )
 
 
 def test_looks_at_what_was_never_placed_are_unknown(troubled):
     shares = pooled_rows(Frames(troubled)).query("role == 'any' and wearer == 'A'").set_index("gazee").share
     assert list(shares.index[shares.isna()]) == ["D", "lamp", "screen"] and shares.sum() == pytest.approx(1)
     assert "lamp has no tag" in troubled.summary.warnings[1] and "by its tag 3" in troubled.summary.warnings[2]
+
+
+@pytest.mark.parametrize(("seating", "gazee"), [("[]", "unknown"), ('["a", "b", "c"]', "C")])
+def test_a_look_at_someone_unmeasured_is_not_away(tmp_path, seating, gazee):
+    tables = (f'[[wearer]]\nid = "{name}"\nface = "f"\nscene = "s"\n' for name in "AB")
+    (tmp_path / "session.toml").write_text(f'unmeasured = ["C"]\nseating = {seating}\n{"".join(tables)}')
+    setup, trio = load_session(tmp_path).setup(), replace(TRIO, seconds=40)
+    run = Run(trio, alter=lambda each: None if each.source == "C" else each, hindsight=True, **vars(setup))
+    looks = [each for each in run.outputs if isinstance(each.body, Gaze) and each.body.wearer == "A"]
+    truth = run.world.at(np.array([each.time_ns / 1e9 for each in looks]))
+    at_c = (truth.gazee[:, 0] == 2) & truth.fixating[:, 0]
+    said = [each.body.gazee for each in compress(looks, at_c) if each.body.direction]
+    assert len(said) > 200 and said.count(gazee) > 0.9 * len(said) and said.count("away") < 0.05 * len(said)
 
 
 def test_every_output_tells_the_same(troubled, capsys):

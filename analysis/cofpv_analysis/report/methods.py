@@ -28,7 +28,10 @@ def _recording(account: Summary) -> Iterator[str]:
         else "each wearing a face camera, a scene camera and a microphone"
     )
     length = _length(account.recorded_s or 0)
-    yield f"The gaze of {_count(len(account.wearers), 'participant')} was recorded for {length}, {means}."
+    measured = account.measured
+    yield f"The gaze of {_count(len(measured), 'participant')} was recorded for {length}, {means}."
+    if count := len(account.wearers) - len(measured):
+        yield f"No sensor gave any data for {_count(count, 'further participant')}."
     if account.withdrawn:
         yield f"The data of {_count(account.withdrawn, 'further participant')} were withdrawn."
     using = "the whole recording for" if account.hindsight else "only what came before"
@@ -36,7 +39,7 @@ def _recording(account: Summary) -> Iterator[str]:
 
 
 def _calibration(account: Summary) -> Iterator[str]:
-    method, everyone = account.setup.method, len(account.wearers)
+    method, everyone = account.setup.method, len(account.measured)
     calibrated = [wearer for wearer in account.wearers if wearer.calibration.error_deg is not None]
     grounds = Counter(tuple(each for each in wearer.calibrated_on if each != "pause") for wearer in calibrated)
     if grounds:
@@ -71,7 +74,7 @@ def _gazee(account: Summary) -> Iterator[str]:
             " and refined by fusing all participants' head poses" if method.fusion else ", without fusion of head poses"
         )
         yield f"Faces were tracked in the scene videos{fusion}."
-    unheard = sum(wearer.speech_known < WHOLE for wearer in account.wearers)
+    unheard = sum(wearer.speech_known < WHOLE for wearer in account.measured)
     if any(wearer.speaking for wearer in account.wearers):
         but = f", but was not known for part or all of the session for {_count(unheard, 'participant')}"
         yield f"Speech was detected from the microphones{but if unheard else ''}."
@@ -102,9 +105,9 @@ def _errors(account: Summary) -> Iterator[str]:
 
 
 def _losses(account: Summary) -> Iterator[str]:
-    unknown = max(1 - mean(wearer.gaze_known for wearer in account.wearers), 0)
+    unknown = max(1 - account.gaze_known, 0)
     yield f"The gazee was unknown in {unknown:.1%} of the frames, which were excluded from all shares."
-    if count := sum(any(each.share < WHOLE for each in wearer.sensors) for wearer in account.wearers):
+    if count := sum(any(each.share < WHOLE for each in wearer.sensors) for wearer in account.measured):
         yield f"For {_count(count, 'participant')}, a sensor covered less than {WHOLE:.0%} of the time."
     if unplaced := [place.name for place in account.places if not place.share]:
         yield f"Looks at {', '.join(unplaced)} could not be measured."

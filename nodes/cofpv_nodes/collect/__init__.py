@@ -42,14 +42,22 @@ def collect_media(
     if (name := recording.setup.started_unix_ns) is None:
         raise CofpvError(f"{result} is not from a live session. Give the folder that `cofpv hub` wrote.")
     session = load_session(session_file or Path(recording.setup.session_file))
-    wearers = [session.wearer(wearer.id) for wearer in recording.setup.wearers]
+    everyone = [wearer.id for wearer in recording.setup.wearers]
+    wearers = [session.wearer(name) for name in everyone if name not in session.unmeasured]
+    if absent := [card for card in cards if not card.is_dir()]:
+        raise CofpvError(f"{absent[0]} is not a folder. Give --from a node's media folder, which has {name} in it.")
     with OutputFolder(out) as folder, folder.drafting() as draft:
         collected = out / FETCHED / str(name) / COLLECTED
         if (out / FILE_NAME).exists() and not collected.exists():
             raise CofpvError(f"{out} already holds a session. Choose another folder with --out.")
         unrecorded, erasure, joined = _survey(recording, name)
         folders, notes = _at_hand(erasure, wearers, [*cards, session.folder / session.hub.media_folder])
-        afar = {each: wearer_folder(out / FETCHED, name, each) for each in joined - folders.keys()}
+        notes += [
+            f"{card} has no folder {name}, so none of this session."
+            for card in cards
+            if not (card / str(name)).is_dir()
+        ]
+        afar = {each: wearer_folder(out / FETCHED, name, each) for each in joined - {*folders, *session.unmeasured}}
         silent = sorted(fetch_segments(session, erasure, afar, wait_s)) if afar else []
         folders |= {wearer: fetched for wearer, fetched in afar.items() if wearer not in silent}
         tables = []
@@ -57,13 +65,11 @@ def collect_media(
             if wearer.id in folders:
                 tables += _write_wearer(session, wearer, folders[wearer.id], draft, unrecorded, recording.end_ns, notes)
             elif wearer.id not in silent:
-                notes.append(
-                    f"{wearer.id}'s helmet never joined the session, and is left out: looks at them count as away."
-                )
+                notes.append(f"{wearer.id}'s helmet never joined the session, so {FILE_NAME} has them as unmeasured.")
         if tables:
             _copy_commands(recording, draft / COMMANDS_FILE)
             made = [*sorted(file.name for file in draft.iterdir()), FILE_NAME]
-            (draft / FILE_NAME).write_text("\n".join(_session_lines(session, tables)), encoding="utf-8")
+            (draft / FILE_NAME).write_text("\n".join(_session_lines(session, everyone, tables)), encoding="utf-8")
             media_before = collected.read_text(encoding="utf-8").splitlines() if collected.exists() else []
             folder.replace([], draft, made, deletable=media_before)
             collected.parent.mkdir(parents=True, exist_ok=True)
@@ -110,17 +116,17 @@ def _write_wearer(
     """Their table for the session file, if all their sensors gave something."""
     keys, gaps = write_media(folder, wearer.id, out, spans, end_ns, wearer.sensors)
     if lacking := [sensor for sensor in wearer.sensors if sensor not in keys]:
-        notes.append(f"{wearer.id}'s node kept no {' or '.join(lacking)} media, so {FILE_NAME} leaves them out.")
+        notes.append(f"{wearer.id}'s node kept no {' or '.join(lacking)} media, so {FILE_NAME} has them as unmeasured.")
         return []
     notes += gaps
     return [{"id": wearer.id, **keys, **_optics(session, wearer, out)}]
 
 
 def _unanswered(silent: list[str], out: Path | None, notes: list[str]) -> str:
-    others = f" The others are collected in {out}. {' '.join(notes)}" if out else ""
+    others = f" The others are collected in {out}." if out else ""
     return (
         f"no answer from the node of {', '.join(silent)}. Start `cofpv node` there and run this again, which goes on "
-        f"where it stopped; or give its media folder with --from.{others}"
+        f"where it stopped; or give its media folder with --from.{others} {' '.join(notes)}"
     ).rstrip()
 
 
@@ -148,10 +154,12 @@ def _optics(session: Session, wearer: Person, out: Path) -> dict[str, Any]:
     return keys
 
 
-def _session_lines(session: Session, wearers: list[dict[str, Any]]) -> Iterator[str]:
-    seating = [name for name in session.seating if any(wearer["id"] == name for wearer in wearers)]
+def _session_lines(session: Session, everyone: list[str], wearers: list[dict[str, Any]]) -> Iterator[str]:
+    unmeasured = [name for name in everyone if all(wearer["id"] != name for wearer in wearers)]
+    seating = session.seating if sorted(session.seating) == sorted(everyone) else ()
+    people = {"seating": seating} | ({"unmeasured": unmeasured} if unmeasured else {})
     tables = [
-        ("# Written by `cofpv collect`. Time is that of the live session.", {"seating": seating}),
+        ("# Written by `cofpv collect`. Time is that of the live session.", people),
         ("[method]", session.method.model_dump(exclude_defaults=True)),
         *((f"[[{session.wearers[0].table}]]", wearer) for wearer in wearers),
         *(("[[target]]", target.model_dump(exclude_none=True)) for target in session.targets),

@@ -46,7 +46,7 @@ def _of_findings(summary: Summary, wearer: str) -> Iterator[Reason]:
 
 
 def _of_sensors(summary: Summary, wearer: WearerQuality, deaf: bool) -> Iterator[Reason]:
-    if wearer.sensors and not deaf and not any(sensor.share for sensor in wearer.sensors):
+    if not deaf and wearer not in summary.measured:
         yield "unusable", "Never joined: no sensor gave anything." if summary.recorded_s else "Nothing was recorded."
         return
     fixed = any(each.watched_by for each in summary.setup.wearers if each.id == wearer.id)
@@ -91,11 +91,16 @@ def _warnings(summary: Summary, speakers: set[str]) -> Iterator[str]:
             else "Who spoke is unknown throughout, so there are no figures for speaking, listening or turns."
         )
     things = {target.id: target for target in setup.targets if target.kind != "removed"}
+    helmets = bool(summary.measured) and not any(wearer.watched_by for wearer in setup.wearers)
     for place in summary.places:
         name, thing = place.name, things.get(place.name)
         if thing is None:
             if not place.share:
-                yield f"{name} was never seen or placed, so looks at {name} are unknown."
+                way_out = f" State `seating`, or name {name}'s face in corrections.toml." * helmets
+                yield (
+                    f"{name} was never seen or placed, so looks at {name} are unknown. "
+                    f"Any that there were make the other shares too high.{way_out}"
+                )
         elif not place.share:
             cause = (
                 "has no tag and was never placed" if thing.tag is None else f"was never found by its tag {thing.tag}"

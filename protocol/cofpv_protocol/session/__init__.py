@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from cofpv_protocol.errors import CofpvError
-from cofpv_protocol.messages.setup import Method, Setup
+from cofpv_protocol.messages.setup import FixedCamera, Method, Setup, WearerSetup
 from cofpv_protocol.session.live import HubSettings
 from cofpv_protocol.session.participants import Id, Target, Wearer
 from cofpv_protocol.session.table import Table
@@ -32,6 +32,7 @@ class Session(Table):
     helmets: tuple[Wearer, ...] = Field(default=(), alias="wearer", fail_fast=True)
     participants: tuple[Participant, ...] = Field(default=(), alias="participant", fail_fast=True)
     targets: tuple[Target, ...] = Field(default=(), alias="target", max_length=MAX_TARGETS, fail_fast=True)
+    unmeasured: tuple[Id, ...] = ()  # people who took part, and whose own cameras gave nothing
     seating: tuple[Id, ...] = ()
     looks: str | None = None
     vision: Literal["hub", "node"] = "hub"
@@ -62,8 +63,10 @@ class Session(Table):
 
     def setup(self, started_unix_ns: int | None = None) -> Setup:
         cameras_m = {each.id.casefold(): each.fixed_camera.position_m for each in self.participants}
+        camera = FixedCamera() if self.participants else None
+        unmeasured = (WearerSetup(name, watched_by=camera) for name in self.unmeasured)
         return Setup(
-            wearers=tuple(wearer.setup() for wearer in self.wearers),
+            wearers=(*(wearer.setup() for wearer in self.wearers), *unmeasured),
             targets=tuple(target.setup(cameras_m) for target in self.targets),
             seating=self.seating,
             method=Method(**dict(self.method)),
@@ -74,12 +77,13 @@ class Session(Table):
     @field_validator("seating")
     @classmethod
     def _spelt_as_the_ids(cls, seating: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        ids = {wearer.id.casefold(): wearer.id for wearer in info.data.get("helmets", ())}
+        names = (*(wearer.id for wearer in info.data.get("helmets", ())), *info.data.get("unmeasured", ()))
+        ids = {name.casefold(): name for name in names}
         return tuple(ids.get(name.casefold(), name) for name in seating)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        names = [wearer.id for wearer in self.wearers]
+        names = [*(wearer.id for wearer in self.wearers), *self.unmeasured] if self.wearers else []
         if self.helmets and self.participants:
             raise ValueError("has both [[wearer]] and [[participant]] tables. Use helmets or fixed cameras, not both.")
         check_room(self.participants, self.targets)

@@ -1,7 +1,5 @@
 """From a node's disk to a session folder, for what the live tests do not meet: MJPEG, a turned camera, a torn file."""
 
-import tomllib
-
 import cv2
 import numpy as np
 import pytest
@@ -61,12 +59,13 @@ def test_a_helmet_that_never_joined_or_does_not_answer_holds_up_no_other(lab, tm
     wearer_folder(card, SESSION, "A").rename(tmp_path / "away")
     with pytest.raises(CofpvError, match=r"no answer from the node of A.*The others are collected"):
         collect_media(lab.out, out, cards=[card], wait_s=0)
-    assert [table["id"] for table in tomllib.loads((out / "session.toml").read_text("utf-8"))["wearer"]] == WEARERS[1:]
+    assert [wearer.id for wearer in load_session(out).wearers] == WEARERS[1:]
     with RecordingWriter(lab.out / "session.mcap", carry_on=True) as writer:
         writer.write(Stamper(HUB, "")(5 * SECOND_NS, ClockEstimate(WEARERS[1], "boot", 0, 0)), "input")
         writer.write(Stamper(HUB, "")(11 * SECOND_NS, Stop()), "input")
     (note,) = collect_media(lab.out, out, cards=[card], wait_s=0)
     assert note.startswith("A's helmet never joined")
+    assert [wearer.id for wearer in load_session(out).setup().wearers] == WEARERS[::-1]
     assert not list(out.glob(".*"))
     kept = [time_ns for path in segments(wearer_folder(card, SESSION, WEARERS[1])) for time_ns, _ in records(path)]
     assert {time_ns // TENTH_NS for time_ns in kept} == {*range(5, 30), *range(40, 110)}
@@ -84,3 +83,5 @@ def test_a_node_that_does_not_answer_is_named_and_no_session_is_left_half_made(l
     with pytest.raises(CofpvError, match="no answer from the node of A"):
         collect_media(lab.out, tmp_path / "out", wait_s=0)
     assert not (tmp_path / "out/session.toml").exists()
+    with pytest.raises(CofpvError, match="misspelt is not a folder"):
+        collect_media(lab.out, tmp_path / "out", cards=[tmp_path / "misspelt"], wait_s=0)
