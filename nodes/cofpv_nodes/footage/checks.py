@@ -41,10 +41,9 @@ def refuse_reuse(session: Session, recorded: Mapping[Slot, Recorded]) -> None:
 
 
 def check_helmet(session: Session, wearer_id: str, helmet: HelmetMedia, report: Report) -> None:
-    if not session.wearer(wearer_id).accept_warped:
-        for side, video in (("face", helmet.face), ("scene", helmet.scene)):
-            with about(session, wearer_id, side):
-                refuse_warped(video)
+    for side, video in (("face", helmet.face), ("scene", helmet.scene)):
+        with about(session, wearer_id, side):
+            refuse_warped(video)
     face, scene = helmet.face.paths[0].name, helmet.scene.paths[0].name
     spacings, scene_spacings = _eye_spacings(helmet.face, GLIMPSES), _eye_spacings(helmet.scene, SCENE_GLIMPSES)
     with about(session, wearer_id, "face"):

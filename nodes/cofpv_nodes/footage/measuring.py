@@ -7,7 +7,6 @@ from typing import Literal
 from cofpv_nodes.footage.spool import write_spool
 from cofpv_nodes.media import Audio, Video
 from cofpv_nodes.media.depth import DepthReader
-from cofpv_nodes.media.warping import warping
 from cofpv_nodes.power import PowerMeter
 from cofpv_nodes.workers import Report
 from cofpv_protocol.errors import CofpvError
@@ -62,8 +61,6 @@ def measure_video(
             f"vision failed on {failures} of its {frames} frames, which were left out, and started afresh after each. "
             f"The first was {first_failure.removesuffix('.')}"
         )
-    if settings := warping(video, worn=not session.participants):
-        notes.append(f"it was recorded with {settings} on, so directions measured in it are wrong by an unknown angle")
     if video.duration_s - reached_s > NOTED_LOSS_S + 1 / video.rate_hz:
         notes.append(f"it is cut off or damaged after {reached_s:.1f} s of its {video.duration_s:.1f} s")
     return [f"{name}: {note}." for note in notes]

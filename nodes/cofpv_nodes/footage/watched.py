@@ -55,7 +55,7 @@ class WatchedMedia:
             yield f"{self._depth.paths[0].name} ends after {self._depth.duration_s:.1f} s, before its colour video."
 
     def check(self, report: Report) -> None:
-        if self._video and not self._session.wearer(self._id).accept_warped:
+        if self._video:
             with about(self._session, self._id, "face"):
                 refuse_warped(self._video, worn=False)
         if self._table or not (video := self._video):

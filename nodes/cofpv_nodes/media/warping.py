@@ -15,6 +15,6 @@ def refuse_warped(video: Video, worn: bool = True) -> None:
     if settings := warping(video, worn):
         raise CofpvError(
             f"{video.paths[0].name} was recorded with {settings} on, which moves things in the picture, so gaze would "
-            "be wrong. Record with stabilisation off, in the Wide or Linear view. To have rough results from this "
-            "file all the same, set accept_warped = true."
+            "be wrong. Record with stabilisation off, in the Wide or Linear view. To analyse the others without this "
+            "camera, take out its table and list its person's id under unmeasured."
         )
