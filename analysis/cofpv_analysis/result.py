@@ -14,7 +14,7 @@ from cofpv_protocol.codec import BadMessage, from_fields
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages.results import AWAY, UNKNOWN
 from cofpv_protocol.messages.setup import TargetSetup
-from cofpv_protocol.result_folder import COLUMNS, SUMMARY, TEXT_COLUMNS, Summary, from_cell
+from cofpv_protocol.result_folder import COLUMNS, RECORDING, SUMMARY, TEXT_COLUMNS, Summary, from_cell
 
 RENDERED = "scenes.mp4"  # in a result folder: the whole session, from `cofpv render`
 ID_COLUMNS = {"gazee", "nearest", "person", "other", "target"}
@@ -118,9 +118,11 @@ def open_result(folder: str | PathLike[str]) -> Result:
     try:
         return Result(path.parent, from_fields(Summary, json.loads(path.read_bytes())))
     except OSError as error:
-        raise CofpvError(
-            f"{folder} is not a finished result: {SUMMARY}: {error.strerror}. "
-            "Give the folder that `cofpv analyze` wrote with --out."
-        ) from error
+        way_out = (
+            "If its hub has stopped, run `cofpv analyze` on it with a new --out, and give that folder."
+            if path.with_name(RECORDING).exists()
+            else "Give the folder that `cofpv analyze` wrote with --out."
+        )
+        raise CofpvError(f"{folder} is not a finished result: {SUMMARY}: {error.strerror}. {way_out}") from error
     except (ValueError, RecursionError, BadMessage) as error:
         raise CofpvError(f"{path} is damaged: {error}. `cofpv analyze` writes the result again.") from error

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from itertools import permutations
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
@@ -208,7 +208,7 @@ def _attempt(analyse: Analyse, source: Path, folder: Path, _: Report) -> None:
 
 
 def _fingerprint(source: Path) -> str:
-    """Changes with cofpv, the session file, its corrections and its labelled looks, or with the length of any media."""
+    """Changes with cofpv, the session file, its corrections, labelled looks and lenses, or the length of media."""
     digest = hashlib.sha256(version("cofpv").encode())
     try:
         texts, media = [corrections_file(source.parent)], [source]
@@ -219,6 +219,8 @@ def _fingerprint(source: Path) -> str:
         else:
             loaded = session.load_session(source)
             texts += [source, source.parent / loaded.looks] if loaded.looks else [source]
+            lenses = (PureWindowsPath(each.optics(each.sides[-1])[0]).as_posix() for each in loaded.wearers)
+            texts += [path for name in lenses if (path := source.parent / name).is_file()]
             media = list(media_files(loaded))
         for path in filter(None, texts):
             digest.update(path.read_bytes())

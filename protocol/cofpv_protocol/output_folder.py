@@ -22,13 +22,14 @@ from filelock import FileLock, Timeout
 from cofpv_protocol import corrections, session
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.recording.records import MAGIC
-from cofpv_protocol.result_folder import COLUMNS, RECORDING, REPORT, REPORT_FIGURES, SUMMARY
+from cofpv_protocol.result_folder import COLUMNS, RECORDING, REPORT, REPORT_FIGURES, REPORT_TOPICS, SUMMARY
 
 TABLES = (*(f"{table}.csv" for table in COLUMNS), SUMMARY)
 RESULT = (RECORDING, *TABLES)
 RESTART_POINT = "session.restart"
 WRITTEN = "cofpv-files.json"  # by name: the digest of each file that may be deleted, and "" for each export
-REPORT_FILES = (REPORT, f"{REPORT_FIGURES}/*.svg", f"{REPORT_FIGURES}/*.csv")
+REPORT_ENDINGS = (".csv", ".svg", "_phase*.svg", "_robot*.svg")
+REPORT_FILES = (REPORT, *(f"{REPORT_FIGURES}/{topic}{end}" for topic in REPORT_TOPICS for end in REPORT_ENDINGS))
 USUAL_EXPORTS = ("session.eaf", "session.pfsx", "session.rttm", "bids", "scenes.mp4", "scenes_from_*s.mp4")
 SET_ASIDE = ".set-aside-"  # in the name of a folder of such files
 
@@ -80,9 +81,8 @@ class OutputFolder:
 
     def refuse_a_result(self) -> None:
         if taken := [name for name in RESULT if (self.path / name).exists()]:
-            raise CofpvError(
-                f"{self.path} already holds a result ({taken[0]}). Choose another folder, or add --overwrite."
-            )
+            what = f"a result ({taken[0]})" if {RECORDING, SUMMARY} & {*taken} else f"{taken[0]}, as a result does"
+            raise CofpvError(f"{self.path} already holds {what}. Choose another folder, or add --overwrite.")
 
     def set_aside_result(self) -> None:
         """Make room for a new live session."""
@@ -203,7 +203,7 @@ def new_report(result: Path) -> Iterator[Path]:
         raise CofpvError(f"{result} is not a folder. Give the one that `cofpv analyze` wrote with --out.")
     with OutputFolder(result, BRIEF_LOCK_S) as folder, folder.drafting() as draft:
         yield draft
-        old = _present(result, REPORT_FILES)
+        old = _report_files(result)
         figures = [path.relative_to(draft).as_posix() for path in draft.glob(f"{REPORT_FIGURES}/*")]
         digests = {name: digest for name, digest in _written(result).items() if name not in old}
         _list_written(draft, digests | {name: _digest(draft / name) for name in (*figures, REPORT)})
@@ -297,8 +297,16 @@ def _whole_result(folder: Path) -> list[str]:
 
 def _derived(folder: Path) -> list[str]:
     exports = [name for name, digest in _written(folder).items() if not digest and os.path.lexists(folder / name)]
-    names = {*_present(folder, (*REPORT_FILES, *USUAL_EXPORTS)), *exports}
+    names = {*_report_files(folder), *_present(folder, USUAL_EXPORTS), *exports}
     return sorted(name for name in names if not any(parent.as_posix() in names for parent in Path(name).parents))
+
+
+def _report_files(folder: Path) -> list[str]:
+    """Those that cofpv has listed, and those that release 0.1.0 wrote with no list."""
+    listed = (name for name, digest in _written(folder).items() if digest and name.startswith(f"{REPORT_FIGURES}/"))
+    return list(
+        dict.fromkeys([*_present(folder, REPORT_FILES), *filter(lambda name: (folder / name).exists(), listed)])
+    )
 
 
 def _is_corrections(name: str) -> bool:

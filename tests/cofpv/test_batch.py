@@ -4,7 +4,7 @@ import signal
 import pandas as pd
 import pytest
 
-from cofpv.batch import find_sessions, run_batch
+from cofpv.batch import _fingerprint, find_sessions, run_batch
 from cofpv_hub import feeds
 from cofpv_protocol.errors import CofpvError
 from cofpv_protocol.messages import HUB, Stamper
@@ -53,6 +53,16 @@ def test_a_crash_stops_nothing_and_a_second_run_does_only_what_is_left(tmp_path)
     (study / "2/day/sB.mp4").write_bytes(b"copied from the camera again")
     run_batch([study], out, stand_in)
     assert statuses(out) == ["analysed again", "done before", "done before"]
+
+
+def test_a_corrected_lens_makes_a_result_stale(tmp_path):
+    lay_out(tmp_path, "one")
+    (file := tmp_path / "one/session.toml").write_text(f'{SESSION}\nscene_lens = "lens.yaml"')
+    fingerprints = set()
+    for focal_px in (500, 600):
+        file.with_name("lens.yaml").write_text(f"{focal_px}")
+        fingerprints.add(_fingerprint(file))
+    assert len(fingerprints) == 2
 
 
 def test_real_analysis_goes_on_past_a_bad_session_and_spares_other_files(tmp_path):

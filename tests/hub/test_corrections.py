@@ -5,14 +5,17 @@ import pytest
 from cofpv.uncorrected import without_corrections
 from cofpv_analysis.result import open_result
 from cofpv_hub.offline import corrections, replay
+from cofpv_hub.offline.identity import session_id
 from cofpv_hub.offline.source import Options, open_source
 from cofpv_protocol.messages import HUB, Stamper
 from cofpv_protocol.messages.commands import CorrectGazee, SetRecording
 from cofpv_protocol.messages.results import Finding
 from cofpv_protocol.messages.setup import Snapshot
 from cofpv_protocol.recording import RecordingWriter
+from cofpv_protocol.session import load_session
 from cofpv_sim.scenario import Scenario
 from tests.cofpv.test_batch import SESSION
+from tests.hub.engine.in_process import engine_in_process  # noqa: F401
 from tests.hub.engine.runs import Run, ns
 
 PAIR = Scenario(people=2, seconds=3)
@@ -63,6 +66,15 @@ def test_the_sessions_file_is_applied_once_and_replaces_what_it_gave_before(tmp_
 def test_a_recording_keeps_its_corrections_when_its_session_is_elsewhere(tmp_path, session):
     run(recorded(tmp_path / "0", session), tmp_path / "1")
     session.rename(tmp_path / "moved")
+    assert run(tmp_path / "1", tmp_path / "2") == [1]
+
+
+def test_the_next_groups_corrections_in_the_same_folder_are_not_this_ones(tmp_path, session):
+    (session / "fA.mp4").write_text("first group")
+    first = recorded(tmp_path / "0", session, session_id=session_id(load_session(session)))
+    assert run(first, tmp_path / "1") == [1]
+    (session / "fA.mp4").write_text("next group")
+    (session / "corrections.toml").write_text(gazee(2))
     assert run(tmp_path / "1", tmp_path / "2") == [1]
 
 

@@ -55,8 +55,14 @@ def test_what_cofpv_can_make_again_is_simply_replaced(out):
 
 
 def test_nothing_stale_stays_and_nothing_of_the_users_is_deleted(out):
-    own = {"notes.txt": "mine", "report/thoughts.txt": "mine"}
-    stale = {"session.eaf": "C", "bids/C.tsv": "C", "corrections.toml": "C", "gaze.csv": "edited", "report/my.csv": "C"}
+    own = {"notes.txt": "mine", "report/thesis.csv": "mine"}
+    stale = {
+        "session.eaf": "C",
+        "bids/C.tsv": "C",
+        "corrections.toml": "C",
+        "gaze.csv": "edited",
+        "report/quality.csv": "C",
+    }
     put(out, **own, **stale)
     with drafted(out / "clips/start.mp4", False, made_from=out) as draft:
         draft.write_text("C")

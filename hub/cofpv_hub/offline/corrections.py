@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cofpv_hub.offline.identity import names_devices
+from cofpv_hub.offline.identity import has_other_media, names_devices
 from cofpv_protocol.corrections import FILE_NAME, load_corrections
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper
 from cofpv_protocol.messages.commands import CorrectGazee, NameFace, SetRecording
@@ -85,6 +85,13 @@ def for_recording(recording: Recording, wanted: bool) -> Corrections:
                 "Put it beside the recording that it is for."
             )
         at_hand = has_file = same_folder = False
+    elif at_hand and not same_folder and has_other_media(session_file, setup):
+        if has_file:
+            notes.append(
+                f"The {FILE_NAME} beside {session_file.name} is not applied, as that session now has other videos. "
+                "Put it beside the recording, if it is for this one."
+            )
+        at_hand = has_file = False
 
     replaced = {BESIDE_SESSION} | ({UNSTATED} if has_file else set()) if at_hand else set()
     given = from_file(session_file.parent, setup, BESIDE_SESSION) if has_file else []

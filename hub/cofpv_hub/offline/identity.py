@@ -51,6 +51,14 @@ def session_id(session: Session) -> str:
     return hashlib.sha256(b"".join(sorted(samples))).hexdigest()[:32] if samples else ""
 
 
+def has_other_media(session_file: Path, setup: Setup) -> bool:
+    """Whether other videos, such as the next group's, have taken the place of those that a recording came from."""
+    try:
+        return bool(setup.session_id) and session_id(load_session(session_file)) not in ("", setup.session_id)
+    except CofpvError:
+        return False
+
+
 def stated_id(setup: Setup) -> str:
     return setup.session_id or (f"live {setup.started_unix_ns}" if setup.started_unix_ns else "")
 
