@@ -21,9 +21,9 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.sessions import print_table
 from cofpv_hub import feeds
-from cofpv_hub.engine.cast import Cast
-from cofpv_hub.engine.floor import Floor
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.engine.sensor_check import SensorCheck
+from cofpv_hub.engine.speech.turns import SpeakingTurns
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.measurements import AudioPower, Eyes, Measurement, Scene
 from cofpv_protocol.messages.setup import Tick
@@ -54,20 +54,20 @@ MISTAKES = {
 
 def checked(setup, inputs):
     """Each wiring that is held live, with its time; the wirings in hindsight; and the check's CPU seconds."""
-    cast = Cast(setup)
-    check, floor, spent_s = SensorCheck(cast, remember=True), Floor(cast.wearers), 0.0
+    roster = Roster(setup)
+    check, turns, spent_s = SensorCheck(roster, remember=True), SpeakingTurns(roster.wearers), 0.0
     held = [(0.0, check.wiring)]
     for message in inputs:
         body, time_s = message.body, message.time_ns / SECOND_NS
         if isinstance(body, AudioPower):
-            floor.detector.hear(cast.numbers[message.source], time_s, body)
-        for who, speaking, _, since_s in floor.advance(time_s) if isinstance(body, Tick) else ():
-            floor.change(who, speaking, since_s)
+            turns.detector.hear(roster.numbers[message.source], time_s, body)
+        for who, speaking, _, since_s in turns.advance(time_s) if isinstance(body, Tick) else ():
+            turns.change(who, speaking, since_s)
         start_s = time.process_time()
         if isinstance(body, Measurement):
-            check.measured(cast.numbers[message.source], time_s, body)
+            check.measured(roster.numbers[message.source], time_s, body)
         elif isinstance(body, Tick):
-            check.tick(time_s, floor.since_s)
+            check.tick(time_s, turns.since_s)
         spent_s += time.process_time() - start_s
         if check.wiring != held[-1][1]:
             held.append((time_s, check.wiring))

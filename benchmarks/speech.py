@@ -16,7 +16,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from benchmarks.speech_mixes import RATE_HZ, Mix, made_noises, record
-from cofpv_hub.engine.floor import Floor
+from cofpv_hub.engine.speech.turns import SpeakingTurns
 from cofpv_nodes.power import STEPS_PER_MESSAGE, PowerMeter
 from cofpv_nodes.sources import Sound
 from cofpv_protocol.messages.measurements import AudioPower
@@ -66,15 +66,15 @@ def read_recording(folder):
 
 def detect(streams, steps):
     """Wearer by step, with hindsight and live: who is said to speak. `streams` has each wearer's messages."""
-    floor = Floor(len(streams), remember=True)
+    turns = SpeakingTurns(len(streams), remember=True)
     said = np.zeros((2, len(streams), steps), bool)
     for number, messages in enumerate(zip(*streams, strict=False), 1):
         now_s = number * STEPS_PER_MESSAGE / 100
         for wearer, message in enumerate(messages):
-            floor.detector.hear(wearer, now_s, message)
-        for who, speaking, _, _ in floor.advance(now_s):
+            turns.detector.hear(wearer, now_s, message)
+        for who, speaking, _, _ in turns.advance(now_s):
             said[1, who, number * STEPS_PER_MESSAGE :] = speaking
-    for who, speaking, time_s, _ in floor.in_hindsight().changes:
+    for who, speaking, time_s, _ in turns.in_hindsight().changes:
         said[0, who, round(100 * time_s) :] = speaking
     return said
 

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.live import Live
 
 from cofpv.demo.display import Board, print_score
-from cofpv.demo.rehearsal import rehearse
+from cofpv.demo.loading import warm_up_all
 from cofpv_hub.server import on_free_ports, read_summary, run_locally, usual_companions
 from cofpv_protocol.client import Client
 from cofpv_protocol.errors import CofpvError
@@ -43,7 +43,7 @@ def run_demo(scenario: Scenario, out: Path | None, overwrite: bool, port: int | 
             if not overwrite:
                 place.refuse_a_result()
         console.print("Getting ready. A first run downloads and compiles for a minute or two.")
-        rehearse(scenario, session)
+        warm_up_all(scenario, session)
         address = session.hub.reach(session.folder)
         console.print(f"The hub is starting at {address}. The helmets calibrate from the talk.")
         page = f"http://{address.host}:{session.hub.dashboard_port}/" if dashboard else None

@@ -7,22 +7,22 @@ from typing import Any, get_args
 
 from cofpv_calib.lens import Lens
 from cofpv_hub.engine import snapshot
-from cofpv_hub.engine.calibration import KnownCalibration, LearnedCalibration
-from cofpv_hub.engine.cast import Cast, Refused
+from cofpv_hub.engine.annotations import Annotations
 from cofpv_hub.engine.events import MARKER, PAUSE, PHASE, Events, key_of
-from cofpv_hub.engine.floor import Floor
-from cofpv_hub.engine.gazer import Gazer
+from cofpv_hub.engine.fixed_cameras import Watch, WatchedGazer, watched_calibration, with_parallax
+from cofpv_hub.engine.gaze.calibration import KnownCalibration, LearnedCalibration
+from cofpv_hub.engine.gaze.gazer import Gazer
+from cofpv_hub.engine.gaze.label_checks import LabelChecks
+from cofpv_hub.engine.gaze.status import Circumstances, fitted_looks, status
 from cofpv_hub.engine.hindsight import Hindsight
-from cofpv_hub.engine.label_checks import LabelChecks
 from cofpv_hub.engine.plausible import plausible_eyes, plausible_lens, plausible_scene
-from cofpv_hub.engine.pointing import Pointing
-from cofpv_hub.engine.scenes import Scenes
-from cofpv_hub.engine.script import Script
+from cofpv_hub.engine.room.pointing import Pointing
+from cofpv_hub.engine.room.scenes import Scenes
+from cofpv_hub.engine.roster import Refused, Roster
 from cofpv_hub.engine.sensor_check import SensorCheck
 from cofpv_hub.engine.sensor_check.seating import SeatingCheck
 from cofpv_hub.engine.snapshot.records import Moment, Said, SavedEngine, SavedEvents, SavedStream, SavedWearer
-from cofpv_hub.engine.status import Circumstances, fitted_looks, status
-from cofpv_hub.engine.watched import Watch, WatchedGazer, watched_calibration, with_parallax
+from cofpv_hub.engine.speech.turns import SpeakingTurns
 from cofpv_hub.wiring import Rewiring, Wiring, live_finding
 from cofpv_protocol.codec import BadMessage
 from cofpv_protocol.messages import HUB, SECOND_NS, Message, Stamper, commands
@@ -38,32 +38,32 @@ class Engine:
     """With `survey` it only learns, and gives no gaze: feed it a whole session, then ask for `hindsight`."""
 
     def __init__(self, setup: Setup, hindsight: Hindsight | None = None, survey: bool = False) -> None:
-        self._cast, self._survey = Cast(setup), survey
+        self._roster, self._survey = Roster(setup), survey
         self._said: list[Message[Result]] = []
         self._start(hindsight)
 
     def _start(self, hindsight: Hindsight | None) -> None:
-        cast, setup, survey = self._cast, self._cast.setup, self._survey
+        roster, setup, survey = self._roster, self._roster.setup, self._survey
         watched = any(wearer.watched_by for wearer in setup.wearers)
-        self._scenes = Watch(cast) if watched else Scenes(cast, hindsight.names if hindsight else None)
+        self._scenes = Watch(roster) if watched else Scenes(roster, hindsight.names if hindsight else None)
         self._pointing = Pointing(self._scenes)
-        self._floor = Floor(cast.wearers, hindsight.speech if hindsight else None, survey)
+        self._turns = SpeakingTurns(roster.wearers, hindsight.speech if hindsight else None, survey)
         self._calibrations = [
             KnownCalibration(hindsight.calibrations[wearer])
             if hindsight
             else (watched_calibration if watched else LearnedCalibration)(wearer, setup.method, survey)
-            for wearer in range(cast.wearers)
+            for wearer in range(roster.wearers)
         ]
         self._gazers = [(WatchedGazer if watched else Gazer)(view) for view in self._scenes.views]
-        self._check = None if hindsight or watched else SensorCheck(cast, survey)
-        self._rewiring = Rewiring(Wiring.stated(cast.wearers))
-        self._seating, self._known_findings = SeatingCheck(cast), hindsight.findings if hindsight else ()
-        self._script = Script(cast)
+        self._check = None if hindsight or watched else SensorCheck(roster, survey)
+        self._rewiring = Rewiring(Wiring.stated(roster.wearers))
+        self._seating, self._known_findings = SeatingCheck(roster), hindsight.findings if hindsight else ()
+        self._annotations = Annotations(roster)
         self._label_checks = LabelChecks()
-        self._events = Events(cast.ids)
+        self._events = Events(roster.ids)
         self._clocks: dict[str, ClockEstimate] = {}
         self._streams: dict[tuple[int, bool], SavedStream] = {}  # by wearer, and whether it is of their eyes
-        self._gaze_ns = [-1] * cast.wearers
+        self._gaze_ns = [-1] * roster.wearers
         self._now_ns, self._ticks = 0, 0
         self._stamp = Stamper(HUB, "engine")
 
@@ -98,15 +98,15 @@ class Engine:
         pause, events = self._events.open.get(PAUSE), self._events.saved()
         moment = Moment(self._now_ns / SECOND_NS, pause.start_ns / SECOND_NS if pause else math.inf)
         state = SavedEngine(
-            wearers=tuple(self._saved_wearer(wearer, moment) for wearer in range(self._cast.wearers)),
+            wearers=tuple(self._saved_wearer(wearer, moment) for wearer in range(self._roster.wearers)),
             room=self._scenes.room.saved(moment),
             clicks=self._pointing.saved(),
-            script=self._script.saved(moment),
+            annotations=self._annotations.saved(moment),
             events=replace(announced, count=max(announced.count, events.count)) if announced else events,
             clocks=tuple(self._clocks.values()),
             said=tuple(Said(kind.__name__, count) for kind, count in self._stamp.sent.items()),
             ticks=self._ticks,
-            speech=self._floor.saved(moment),
+            speech=self._turns.saved(moment),
             sensors=self._check.saved() if self._check else None,
         )
         return snapshot.save(state)
@@ -122,8 +122,8 @@ class Engine:
     def hindsight(self) -> Hindsight:
         names = self._scenes.names.in_hindsight()
         learned = [each for each in self._calibrations if isinstance(each, LearnedCalibration)]
-        speech = self._floor.in_hindsight()
-        calibrations = [each.in_hindsight(names, self._floor, self._script) for each in learned]
+        speech = self._turns.in_hindsight()
+        calibrations = [each.in_hindsight(names, self._turns, self._annotations) for each in learned]
         return Hindsight(names, speech, calibrations, self._seating.findings)
 
     def _saved_wearer(self, wearer: int, moment: Moment) -> SavedWearer:
@@ -143,18 +143,18 @@ class Engine:
         """Start afresh from a snapshot, or say why not."""
         now_ns = message.time_ns
         try:
-            state = snapshot.load(message, self._cast)
+            state = snapshot.load(message, self._roster)
         except BadMessage as error:
             self._say(now_ns, Finding(snapshot.passed_over(now_ns, f"it cannot be used ({error})")))
             return
         going_on, wiring = set(map(key_of, state.events.open)), self.wiring
         self._announce(self._events.end_all(self._now_ns, lambda event: key_of(event) not in going_on))
-        speech = state.speech or self._floor.saved(Moment(now_ns / SECOND_NS))
+        speech = state.speech or self._turns.saved(Moment(now_ns / SECOND_NS))
         self._start(None)
-        self._floor.restore(speech, now_ns / SECOND_NS)
+        self._turns.restore(speech, now_ns / SECOND_NS)
         self._restore(state, now_ns)
         if self.wiring != wiring:
-            self._say(now_ns, live_finding(self.wiring, self._cast.ids))
+            self._say(now_ns, live_finding(self.wiring, self._roster.ids))
         self._say_speakers(now_ns)
 
     def _restore(self, state: SavedEngine, now_ns: int) -> None:
@@ -173,16 +173,16 @@ class Engine:
             self._check.restore(state.sensors)
             self._rewiring = Rewiring(state.sensors.wiring)
         self._seating.over = True  # anyone may have moved meanwhile
-        self._script.restore(state.script)
+        self._annotations.restore(state.annotations)
         self._label_checks = LabelChecks(now_ns)
-        for look in state.script.labels:
+        for look in state.annotations.labels:
             if look.end_ns > now_ns:
                 self._label_checks.add(look)
         self._events.restore(state.events, now_ns)
         for event in state.events.open:
             if event.kind == "speech":
-                self._floor.change(self._cast.numbers[event.person], True, event.start_ns / SECOND_NS)
-            elif event.kind == "gaze" and (looker := self._cast.numbers[event.person]) < self._cast.wearers:
+                self._turns.change(self._roster.numbers[event.person], True, event.start_ns / SECOND_NS)
+            elif event.kind == "gaze" and (looker := self._roster.numbers[event.person]) < self._roster.wearers:
                 self._gazers[looker].dwell.target = event.other
         self._clocks = {clock.node: clock for clock in state.clocks}
         said = {each.kind: each.count for each in state.said}
@@ -196,8 +196,8 @@ class Engine:
             self._say(event.start_ns if event.end_ns is None else event.end_ns, event)
 
     def _measure(self, message: Message[Any]) -> None:
-        wearer, clock = self._cast.numbers.get(message.source), self._clocks.get(message.source)
-        if wearer is None or wearer >= self._cast.wearers or clock is None or clock.boot != message.boot:
+        wearer, clock = self._roster.numbers.get(message.source), self._clocks.get(message.source)
+        if wearer is None or wearer >= self._roster.wearers or clock is None or clock.boot != message.boot:
             return
         body, time_ns = message.body, clock.to_session_ns(message.time_ns)
         if abs(time_ns - self._now_ns) > LATEST_NS:
@@ -216,8 +216,8 @@ class Engine:
             if faces := self._scenes.see(wearer, time_ns / SECOND_NS, plausible_scene(body)):
                 self._say(time_ns, faces)
         elif isinstance(body, AudioPower):
-            if self._floor.detector is not None:
-                self._floor.detector.hear(wearer, time_ns / SECOND_NS, body)
+            if self._turns.detector is not None:
+                self._turns.detector.hear(wearer, time_ns / SECOND_NS, body)
         elif body and plausible_lens(body):
             view, lens = self._scenes.views[wearer], Lens(**vars(body))
             if lens != view.lens:
@@ -247,7 +247,7 @@ class Engine:
             self._say(stamp_ns, self._scenes.see_head(wearer, stamp_s, eyes.head))
         calibration.add(stamp_s, eyes)
         if eyes.direction is not None:
-            self._label_checks.eyes_open(self._cast.ids[wearer], stamp_ns)
+            self._label_checks.eyes_open(self._roster.ids[wearer], stamp_ns)
         if not self._survey:
             time_s = stamp_s - calibration.lag_s
             eye_map = None if wearer in self.wiring.doubted else calibration.verdict(time_s).map
@@ -255,7 +255,7 @@ class Engine:
 
     def _publish(self, wearer: int, time_ns: int, gaze: Gaze) -> None:
         time_ns = self._gaze_ns[wearer] = max(time_ns, self._gaze_ns[wearer] + 1)
-        if (corrected := self._script.gazee(wearer, time_ns)) and PAUSE not in self._events.open:
+        if (corrected := self._annotations.gazee(wearer, time_ns)) and PAUSE not in self._events.open:
             gaze = replace(gaze, gazee=corrected)
         self._say(time_ns, gaze)
         dwell = self._gazers[wearer].dwell
@@ -264,10 +264,10 @@ class Engine:
 
     def _tick(self, now_ns: int) -> None:
         self._now_ns, self._ticks, now_s = now_ns, self._ticks + 1, now_ns / SECOND_NS
-        indistinct = self._floor.indistinct if self._ticks > 1 else frozenset()
-        for change in self._floor.advance(now_s):
+        indistinct = self._turns.indistinct if self._ticks > 1 else frozenset()
+        for change in self._turns.advance(now_s):
             self._speak(*change)
-        if self._floor.indistinct != indistinct:
+        if self._turns.indistinct != indistinct:
             self._say_speakers(now_ns)
         self._check_sensors(now_ns)
         for wearer, gazer in enumerate(self._gazers):
@@ -276,8 +276,8 @@ class Engine:
             # Each wearer has a tick of their own in every second, so that no tick takes long.
             if (self._ticks + 2 * wearer) % TICK_HZ == 0:
                 view, calibration = self._scenes.views[wearer], self._calibrations[wearer]
-                calibration.update(now_s, view, self._floor, self._script)
-                circumstances = Circumstances(self._script, self._events, self._floor)
+                calibration.update(now_s, view, self._turns, self._annotations)
+                circumstances = Circumstances(self._annotations, self._events, self._turns)
                 self._say(now_ns, status(now_s, view, gazer, calibration, circumstances))
         for refusal in self._label_checks.refusals(now_ns):
             self._say(now_ns, refusal)
@@ -289,7 +289,7 @@ class Engine:
     def _check_sensors(self, now_ns: int) -> None:
         findings, self._known_findings, now_s = self._known_findings, (), now_ns / SECOND_NS
         if check := self._check:
-            check.tick(now_s, [self.wiring.audio[who] for who in self._floor.since_s if who < self._cast.wearers])
+            check.tick(now_s, [self.wiring.audio[who] for who in self._turns.since_s if who < self._roster.wearers])
             if check.wiring != self.wiring and not self._survey:
                 self._rewire(now_ns, check.wiring)
             if self._ticks % TICK_HZ == 0:
@@ -300,40 +300,40 @@ class Engine:
     def _rewire(self, now_ns: int, wiring: Wiring) -> None:
         """Drops whatever was learned from sensors that were not what they were taken for."""
         faces, scenes, voices = (wiring.changed(self.wiring, sensor) for sensor in ("face", "scene", "audio"))
-        self._rewiring, everyone, now_s = Rewiring(wiring), range(self._cast.wearers), now_ns / SECOND_NS
-        self._say(now_ns, live_finding(wiring, self._cast.ids))
+        self._rewiring, everyone, now_s = Rewiring(wiring), range(self._roster.wearers), now_ns / SECOND_NS
+        self._say(now_ns, live_finding(wiring, self._roster.ids))
         if voices:
-            for who in sorted(self._floor.since_s.keys() & everyone):
+            for who in sorted(self._turns.since_s.keys() & everyone):
                 self._speak(who, False, now_s, now_s)
-            robots, self._floor = self._floor.since_s, Floor(len(everyone))
-            self._floor.since_s = robots
+            robots, self._turns = self._turns.since_s, SpeakingTurns(len(everyone))
+            self._turns.since_s = robots
             self._say_speakers(now_ns)
         for wearer in everyone if scenes else ():  # every name rests on the scene cameras' turns
             self._scenes.restart(wearer)
             self._streams.pop((wearer, False), None)
         for wearer in scenes:
-            self._scenes.views[wearer].lens, self._seating = None, SeatingCheck(self._cast)
+            self._scenes.views[wearer].lens, self._seating = None, SeatingCheck(self._roster)
         for wearer in everyone if scenes or voices else faces:
             frozen = self._calibrations[wearer].frozen
-            self._calibrations[wearer] = LearnedCalibration(wearer, self._cast.setup.method, remember=False)
+            self._calibrations[wearer] = LearnedCalibration(wearer, self._roster.setup.method, remember=False)
             self._calibrations[wearer].frozen = frozen
             self._streams.pop((wearer, True), None)
 
     def _speak(self, who: int, speaking: bool, known_s: float, since_s: float) -> None:
-        if self._floor.change(who, speaking, since_s):
+        if self._turns.change(who, speaking, since_s):
             self._say_speakers(round(known_s * SECOND_NS))
             mark = self._events.start if speaking else self._events.end
-            self._announce(mark(("speech", self._cast.ids[who], ""), round(since_s * SECOND_NS)))
+            self._announce(mark(("speech", self._roster.ids[who], ""), round(since_s * SECOND_NS)))
 
     def _say_speakers(self, time_ns: int) -> None:
-        ids, floor = self._cast.ids, self._floor
-        self._say(time_ns, Speakers(*(tuple(ids[n] for n in sorted(who)) for who in (floor.since_s, floor.indistinct))))
+        ids, turns = self._roster.ids, self._turns
+        self._say(time_ns, Speakers(*(tuple(ids[n] for n in sorted(who)) for who in (turns.since_s, turns.indistinct))))
 
     def _stop(self, now_ns: int, final: bool) -> None:
         self._now_ns, now_s = max(self._now_ns, now_ns), now_ns / SECOND_NS
-        for who in sorted(self._floor.since_s):
+        for who in sorted(self._turns.since_s):
             self._speak(who, False, now_s, now_s)
-        self._floor.interrupt()
+        self._turns.interrupt()
         for refusal in self._label_checks.refusals(now_ns, final):
             self._say(now_ns, refusal)
         self._announce(self._events.end_all(now_ns, lambda event: final or event.kind == "gaze"))
@@ -343,7 +343,7 @@ class Engine:
                 self._say(now_ns, fitted_looks(now_s, view, calibration))
 
     def _obey(self, time_ns: int, command: commands.Command) -> None:
-        cast, events, time_s = self._cast, self._events, time_ns / SECOND_NS
+        roster, events, time_s = self._roster, self._events, time_ns / SECOND_NS
         match command:
             case commands.SetRecording(on):
                 self._announce((events.end if on else events.start)(PAUSE, time_ns))
@@ -352,20 +352,20 @@ class Engine:
             case commands.BeginPhase(name):
                 if not name.strip():
                     raise Refused("a phase needs a name.")
-                self._script.phases.set(time_s, name)
+                self._annotations.phases.set(time_s, name)
                 self._announce(events.end(PHASE, time_ns) + events.start(PHASE, time_ns, name))
             case commands.EndPhase():
-                self._script.phases.set(time_s, "")
+                self._annotations.phases.set(time_s, "")
                 self._announce(events.end(PHASE, time_ns))
             case commands.ExcludePhase(name, excluded):
-                (self._script.excluded.add if excluded else self._script.excluded.discard)(name)
+                (self._annotations.excluded.add if excluded else self._annotations.excluded.discard)(name)
                 for calibration in self._calibrations:
                     calibration.changed = True
             case commands.SetCalibration(wearer, "reset"):
-                self._recalibrate(cast.wearer(wearer), time_ns, keep_gain=False)
-                self._calibrations[cast.wearer(wearer)].frozen = False
+                self._recalibrate(roster.wearer(wearer), time_ns, keep_gain=False)
+                self._calibrations[roster.wearer(wearer)].frozen = False
             case commands.SetCalibration(wearer, action):
-                self._calibrations[cast.wearer(wearer)].frozen = action == "freeze"
+                self._calibrations[roster.wearer(wearer)].frozen = action == "freeze"
             case commands.NameFace() | commands.PlaceTarget() if isinstance(self._scenes, Watch):
                 raise Refused("with fixed cameras, who and what is where is stated in the session file.")
             case commands.NameFace():
@@ -373,14 +373,14 @@ class Engine:
             case commands.PlaceTarget():
                 self._pointing.place_target(time_s, command)
             case commands.CorrectGazee():
-                self._script.correct(command)
+                self._annotations.correct(command)
             case commands.LabelLook():
-                self._calibrations[self._script.label(command)].changed = True
+                self._calibrations[self._annotations.label(command)].changed = True
                 self._label_checks.add(command)
             case commands.RobotSpeech(robot, speaking):
-                self._speak(cast.robot(robot), speaking, time_s, time_s)
+                self._speak(roster.robot(robot), speaking, time_s, time_s)
             case commands.RobotGaze(robot, gazee):
-                if cast.robot(robot) == (None if gazee is None else cast.anyone(gazee)):
+                if roster.robot(robot) == (None if gazee is None else roster.anyone(gazee)):
                     raise Refused(f'"{robot}" cannot look at itself.')
                 if ("gaze", robot, gazee) not in events.open:
                     self._announce(events.look(robot, gazee, time_ns, time_ns))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cofpv_hub.engine.calibration import KnownRun
-from cofpv_hub.engine.floor import KnownSpeech
-from cofpv_hub.engine.names import NameLog
+from cofpv_hub.engine.gaze.calibration import KnownRun
+from cofpv_hub.engine.room.names import NameLog
+from cofpv_hub.engine.speech.turns import KnownSpeech
 from cofpv_protocol.messages.results import Finding
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cofpv_hub.engine import snapshot
-from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.server.paused_commands import Owed
 from cofpv_hub.server.sequence_gaps import SavedGaps
 from cofpv_hub.server.session_clock import Moment
@@ -79,7 +79,7 @@ def usable_point(folder: Path, setup: Setup) -> RestartPoint | None:
         size = (folder / RECORDING).stat().st_size
         if point.session != setup.started_unix_ns or not 0 <= point.engine.recording_bytes <= size:
             return None
-        snapshot.load(point.snapshot, Cast(setup))
+        snapshot.load(point.snapshot, Roster(setup))
     except FileNotFoundError:
         return None
     except (OSError, BadMessage) as error:

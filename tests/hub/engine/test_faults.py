@@ -39,7 +39,7 @@ def test_an_eye_tracker_that_restarts_with_another_zero_is_never_wrong_and_soon_
     assert run.score(from_s=40).wearer_error_deg["A"] < 1.5
 
 
-def test_the_rehearsal_gets_as_far_as_a_gazee():
+def test_the_warm_up_gets_as_far_as_a_gazee():
     assert "B" in {message.body.gazee for message in warm_up() if isinstance(message.body, Gaze)}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cofpv_hub.engine import Engine
-from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.engine.sensor_check import SensorCheck
 from cofpv_hub.engine.sensor_check.verdict import paired
 from cofpv_hub.wiring import Wiring, faults
@@ -32,7 +32,7 @@ def speakers(scenario):
 def checked(scenario, alter, voices="ABC", told=(), **setup):
     """The wirings that were held live, and those of hindsight. `voices` has whose speech each microphone is given."""
     run = Run(scenario, alter=alter, **setup)
-    check, held = SensorCheck(Cast(run.setup), remember=True), {}
+    check, held = SensorCheck(Roster(run.setup), remember=True), {}
     for sound in told:
         check.compare_sound(sound)
     for message in run.inputs:

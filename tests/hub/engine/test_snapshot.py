@@ -10,7 +10,7 @@ import pytest
 
 from cofpv_hub import feeds
 from cofpv_hub.engine import Engine, snapshot
-from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.roster import Roster
 from cofpv_protocol.messages import HUB, Message
 from cofpv_protocol.messages.commands import (
     BeginPhase,
@@ -87,7 +87,7 @@ def test_starting_afresh_from_a_snapshot_loses_nothing_that_shows():
 
 def test_no_moment_of_a_pause_is_saved():
     run, saved, *_ = resumed()
-    state = snapshot.load(saved, Cast(run.setup))
+    state = snapshot.load(saved, Roster(run.setup))
     times_s = [*state.speech.times_s]
     for wearer in state.wearers:
         assert wearer.calibration.map
@@ -95,7 +95,7 @@ def test_no_moment_of_a_pause_is_saved():
         times_s += [*wearer.calibration.looks["span_s"].flat]
     assert len(times_s) > 50
     assert max(times_s) < PAUSED_S
-    spans = [(each.start_ns, each.end_ns) for each in (*state.script.labels, *state.script.corrections)]
+    spans = [(each.start_ns, each.end_ns) for each in (*state.annotations.labels, *state.annotations.corrections)]
     assert spans == [(ns(11), ns(PAUSED_S)), (ns(RESUMED_S), ns(43)), (ns(RESUMED_S), ns(44))]
 
 

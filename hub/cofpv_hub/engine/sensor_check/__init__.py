@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cofpv_calib.arrays import Array
-from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.engine.sensor_check import evidence as kinds
 from cofpv_hub.engine.sensor_check.evidence import BLOCK_NATS, PLAIN_NATS
 from cofpv_hub.engine.sensor_check.handedness import SeenTurns
@@ -35,10 +35,10 @@ SUREST_NATS = 4 * PLAIN_NATS  # evidence stops here, so that a change is noticed
 class SensorCheck:
     """With `remember` it keeps every block's evidence, for `in_hindsight`."""
 
-    def __init__(self, cast: Cast, remember: bool = False) -> None:
-        self._cast, count = cast, cast.wearers
+    def __init__(self, roster: Roster, remember: bool = False) -> None:
+        self._roster, count = roster, roster.wearers
         self.wiring = Wiring.stated(count)
-        self._sounds = Sounds(tuple(wearer.sound_in for wearer in cast.setup.wearers), np.zeros((2, count, count)))
+        self._sounds = Sounds(tuple(wearer.sound_in for wearer in roster.setup.wearers), np.zeros((2, count, count)))
         self._movements, self._voices, self._seen = Movements(count), Voices(count), SeenTurns(count)
         self._nats, self._block = np.zeros((2, kinds.KINDS, count, count))
         self._ticks = 0
@@ -63,7 +63,7 @@ class SensorCheck:
             self._voices.hear(source, body)
 
     def compare_sound(self, sound: SoundLikeness) -> None:
-        wearers = self._cast.ids[: self._cast.wearers]
+        wearers = self._roster.ids[: self._roster.wearers]
         if sound.wearer in wearers and sound.person in wearers:
             at = int(sound.camera == "scene"), wearers.index(sound.wearer), wearers.index(sound.person)
             self._sounds.likeness[at] = min(max(sound.likeness, -1), 1)

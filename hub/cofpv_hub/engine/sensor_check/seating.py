@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from cofpv_calib.rotations import inverse, rotate
-from cofpv_hub.engine.cast import Cast
-from cofpv_hub.engine.identity import LEAD, NAMING
-from cofpv_hub.engine.view import SILENT_S, View
+from cofpv_hub.engine.room.identity import LEAD, NAMING
+from cofpv_hub.engine.room.view import SILENT_S, View
+from cofpv_hub.engine.roster import Roster
 from cofpv_protocol.messages.results import Finding
 
 PLAIN_SIGHTINGS = 10  # of one order of three people, a second apart, over those of the other
@@ -21,11 +21,11 @@ MOST_LETTERS = 250  # of the seating order in a message
 class SeatingCheck:
     """It is `over` when somebody first leaves their place: from then on the order may rightly be another."""
 
-    def __init__(self, cast: Cast) -> None:
-        self.over = len(cast.setup.seating) < 3
+    def __init__(self, roster: Roster) -> None:
+        self.over = len(roster.setup.seating) < 3
         self.findings: tuple[Finding, ...] = ()
-        self._cast = cast
-        self._seats = {cast.numbers[name]: seat for seat, name in enumerate(cast.setup.seating)}
+        self._roster = roster
+        self._seats = {roster.numbers[name]: seat for seat, name in enumerate(roster.setup.seating)}
         self._sightings = Counter[tuple[int, ...]]()  # by three wearers: those in the stated order, less the others
 
     def look(self, now_s: float, views: Sequence[View], proven: set[int]) -> tuple[Finding, ...]:
@@ -60,7 +60,7 @@ class SeatingCheck:
         return sorted(faces)
 
     def _finding(self) -> Finding:
-        ids, stated = self._cast.ids, ", ".join(self._cast.setup.seating)
+        ids, stated = self._roster.ids, ", ".join(self._roster.setup.seating)
         worst = min(sorted(self._sightings), key=self._sightings.__getitem__)
         first, second, third = (ids[wearer] for wearer in sorted(worst, key=self._seats.__getitem__, reverse=True))
         suspects = {wearer for trio, count in self._sightings.items() if count < 0 for wearer in trio}

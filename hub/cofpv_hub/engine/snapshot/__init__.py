@@ -1,6 +1,6 @@
 """What is worth restoring of an engine, as a message. Loading one checks all of it, and builds nothing but records."""
 
-from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.engine.snapshot import pickled
 from cofpv_hub.engine.snapshot.records import SavedEngine
 from cofpv_protocol import saved
@@ -15,8 +15,8 @@ def save(state: SavedEngine) -> Snapshot:
     return Snapshot(BUILD, saved.pack(state))
 
 
-def load(message: Message[Snapshot], cast: Cast) -> SavedEngine:
-    """Raises BadMessage unless this could be the state of an engine with this cast, at the message's time."""
+def load(message: Message[Snapshot], roster: Roster) -> SavedEngine:
+    """Raises BadMessage unless this could be the state of an engine with this roster, at the message's time."""
     build, packed = message.body.build, message.body.state
     try:
         if build == pickled.BUILD:
@@ -24,7 +24,7 @@ def load(message: Message[Snapshot], cast: Cast) -> SavedEngine:
         else:
             saved.require(build == BUILD, "a form that this release of cofpv knows")
             state = saved.unpack(SavedEngine, packed)
-        state.check(cast, message.time_ns)
+        state.check(roster, message.time_ns)
     except ValueError as error:
         raise BadMessage(str(error)) from error
     return state

@@ -186,7 +186,7 @@ def _engine(engine: Fields) -> Fields:
         ],
         "room": [_place(member, row, now_s) for member, row in enumerate(room) if row[PLACED]],
         "clicks": [_click(target, *map(_vector, ray)) for target, ray in engine["_pointing"]["_rays"].items()],
-        "script": _script(engine["_script"], ids),
+        "annotations": _annotations(engine["_script"], ids),
         "events": {"open": [event.fields() for event in events["open"].values()], "count": events["_count"]},
         "clocks": [clock.fields() for clock in engine["_clocks"].values()],
         "said": [{"kind": kind, "count": count} for kind, count in engine["_stamp"]["_sent"].items()],
@@ -257,17 +257,19 @@ def _click(target: int, origin: Array, point: Array) -> Fields:
     return {"target": target, "point": point, "along": (point - origin) / np.linalg.norm(point - origin)}
 
 
-def _script(script: _Object, ids: list[str]) -> Fields:
-    phases = zip(_each(script["phases"]["times_s"]), islice(_each(script["phases"]["values"]), 1, None), strict=True)
+def _annotations(annotations: _Object, ids: list[str]) -> Fields:
+    phases = zip(
+        _each(annotations["phases"]["times_s"]), islice(_each(annotations["phases"]["values"]), 1, None), strict=True
+    )
     labels = (
         (ids[wearer], *_each(label, 4))
-        for wearer, own in enumerate(_each(script["labels"], MOST_WEARERS))
+        for wearer, own in enumerate(_each(annotations["labels"], MOST_WEARERS))
         for label in _each(own)
     )
-    corrections = (each for own in _each(script["_gazees"], MOST_WEARERS) for each in _each(own))
+    corrections = (each for own in _each(annotations["_gazees"], MOST_WEARERS) for each in _each(own))
     return {
         "phases": [{"since_s": since_s, "name": name} for since_s, name in phases],
-        "excluded": script["excluded"],
+        "excluded": annotations["excluded"],
         "labels": [
             {
                 "wearer": wearer,

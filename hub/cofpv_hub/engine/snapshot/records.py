@@ -14,8 +14,8 @@ from cofpv_calib.arrays import Array
 from cofpv_calib.eye_map import GAIN, OFFSET, TERMS
 from cofpv_calib.lag import GAINS, LAGS_S
 from cofpv_calib.looks import LOOK, MOST_FACES, NOBODY
-from cofpv_hub.engine.cast import Cast
 from cofpv_hub.engine.plausible import FARTHEST_SLIP_M, plausible_lens
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.engine.speech import MOST_EXAMPLES
 from cofpv_hub.engine.speech.cues import CUES
 from cofpv_hub.wiring import Wiring
@@ -157,7 +157,7 @@ class SavedPhase:
 
 
 @dataclass(frozen=True)
-class SavedScript:
+class SavedAnnotations:
     phases: tuple[SavedPhase, ...]
     excluded: tuple[str, ...]
     labels: tuple[LabelLook, ...]
@@ -200,7 +200,7 @@ class SavedEngine:
     wearers: tuple[SavedWearer, ...]
     room: tuple[SavedPlace, ...]
     clicks: tuple[SavedClick, ...]
-    script: SavedScript
+    annotations: SavedAnnotations
     events: SavedEvents
     clocks: tuple[ClockEstimate, ...]
     said: tuple[Said, ...]
@@ -208,54 +208,56 @@ class SavedEngine:
     speech: SavedSpeech | None = None  # without it, an engine keeps what it has heard itself
     sensors: SavedSensors | None = None
 
-    def check(self, cast: Cast, time_ns: int) -> None:
-        """What annotations cannot say: that it fits this cast and this time. Raises ValueError."""
+    def check(self, roster: Roster, time_ns: int) -> None:
+        """What the fields' types cannot say: that it fits this roster and this time. Raises ValueError."""
         latest_s = time_ns / SECOND_NS + AHEAD_S
-        require(len(self.wearers) == cast.wearers, f"{cast.wearers} wearers")
+        require(len(self.wearers) == roster.wearers, f"{roster.wearers} wearers")
         for number, wearer in enumerate(self.wearers):
             require(max(wearer.frame_s or 0, wearer.gaze_ns / SECOND_NS) < latest_s, "no frame from the future")
             require(math.hypot(*wearer.slip_m) < FARTHEST_SLIP_M, "a slip that a helmet can have")
-            _check_view(wearer.view, number, cast, latest_s)
-            _check_calibration(wearer.calibration, cast, latest_s)
-        require(all(0 <= each.member < len(cast) for each in self.room), "only the cast in the room")
+            _check_view(wearer.view, number, roster, latest_s)
+            _check_calibration(wearer.calibration, roster, latest_s)
+        require(all(0 <= each.member < len(roster) for each in self.room), "only known people in the room")
         targets = [each.target for each in self.clicks] + [each.member for each in self.room if each.fixed]
-        require(set(targets) <= cast.targets.keys(), "only targets to be placed")
+        require(set(targets) <= roster.targets.keys(), "only targets to be placed")
         if speech := self.speech:
-            require(speech.cues.shape[:2] == (len(speech.times_s), cast.wearers), "a microphone for each wearer")
+            require(speech.cues.shape[:2] == (len(speech.times_s), roster.wearers), "a microphone for each wearer")
         if self.sensors:
-            _check_sensors(self.sensors, cast.wearers)
-        _check_script(self.script, cast)
+            _check_sensors(self.sensors, roster.wearers)
+        _check_annotations(self.annotations, roster)
         for event in self.events.open:
             people = (event.person, event.other)
-            named = tuple(each in cast.numbers for each in people)
-            require(named == tuple(map(bool, people)) == PEOPLE.get(event.kind, (False, False)), "events of the cast")
+            named = tuple(each in roster.numbers for each in people)
+            require(
+                named == tuple(map(bool, people)) == PEOPLE.get(event.kind, (False, False)), "events of known people"
+            )
             require(not event.person or event.person != event.other, "nobody to look at themselves")
             require(event.end_ns is None and 0 <= event.start_ns < latest_s * SECOND_NS, "events that are open")
             _check_text(event.text)
 
 
-def _check_view(view: SavedView, wearer: int, cast: Cast, latest_s: float) -> None:
+def _check_view(view: SavedView, wearer: int, roster: Roster, latest_s: float) -> None:
     require(view.lens is None or plausible_lens(view.lens), "a lens that can exist")
     if frame := view.frame:
         require(view.lens and frame.time_s < latest_s, "no frame from the future, or without a lens")
-        require(len(frame.places) == len(cast), "a place for each of the cast")
+        require(len(frame.places) == len(roster), "a place for each of the roster")
         distances_m = np.linalg.norm(frame.places[~np.isnan(frame.places).all(1)], axis=1)
         require((distances_m > 0).all(), "places that are whole, and away from the eyes")
     require(len(view.tracks) <= MOST_TRACKS, f"at most {MOST_TRACKS} tracks in a view")
-    others = {NOBODY, *range(cast.wearers)} - {wearer}
+    others = {NOBODY, *range(roster.wearers)} - {wearer}
     for track in view.tracks:
         require({track.person, track.seat, track.room, track.doubted} <= others, "tracks of other wearers")
-        require(len(track.scores) == len(track.moments) == cast.wearers, "a score for each wearer")
+        require(len(track.scores) == len(track.moments) == roster.wearers, "a score for each wearer")
         require(track.place is None or view.frame, "a frame for a track to be in")
 
 
-def _check_calibration(calibration: SavedCalibration, cast: Cast, latest_s: float) -> None:
+def _check_calibration(calibration: SavedCalibration, roster: Roster, latest_s: float) -> None:
     looks = calibration.looks
     _check_text(calibration.missing)
     require((np.diff(np.r_[0, looks["time_s"], latest_s]) >= 0).all(), "looks in order, and in the past")
     require(((looks["faces"] >= 0) & (looks["faces"] <= MOST_FACES)).all(), f"at most {MOST_FACES} faces in a look")
     for people in (looks["speaker"], looks["label"], looks["person"], ~np.minimum(looks["track"], 0)):
-        require(((people >= NOBODY) & (people < len(cast))).all(), "looks at the cast")
+        require(((people >= NOBODY) & (people < len(roster))).all(), "looks at the roster")
     filled = np.arange(MOST_FACES) < looks["faces"][:, None]
     require((looks["distance_m"][filled] > 0).all() and (looks["person"][~filled] == NOBODY).all(), "faces in looks")
     for eye_map in filter(None, (calibration.prior, calibration.map)):
@@ -274,15 +276,15 @@ def _check_sensors(sensors: SavedSensors, wearers: int) -> None:
         require(list(some) == sorted(set(some).intersection(everyone)), "wearers, in order")
 
 
-def _check_script(script: SavedScript, cast: Cast) -> None:
-    for name in (*script.excluded, *(phase.name for phase in script.phases)):
+def _check_annotations(annotations: SavedAnnotations, roster: Roster) -> None:
+    for name in (*annotations.excluded, *(phase.name for phase in annotations.phases)):
         _check_text(name)
-    for spans in (script.labels, script.corrections):
-        require(len(spans) <= 2 * MOST_NOTES * cast.wearers, "fewer labels and corrections")  # a pause splits some
+    for spans in (annotations.labels, annotations.corrections):
+        require(len(spans) <= 2 * MOST_NOTES * roster.wearers, "fewer labels and corrections")  # a pause splits some
         for span in spans:
             gazee = span.target if isinstance(span, LabelLook) else span.gazee
-            known = gazee in cast.numbers or (isinstance(span, CorrectGazee) and gazee in (AWAY, UNKNOWN))
-            wears = cast.numbers.get(span.wearer, cast.wearers) < cast.wearers
+            known = gazee in roster.numbers or (isinstance(span, CorrectGazee) and gazee in (AWAY, UNKNOWN))
+            wears = roster.numbers.get(span.wearer, roster.wearers) < roster.wearers
             require(wears and known and gazee != span.wearer, "labels and corrections of a wearer's looks at another")
 
 

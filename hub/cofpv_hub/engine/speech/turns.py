@@ -1,4 +1,4 @@
-"""Who holds the floor: wearers by their microphones, robots by their own word."""
+"""Who speaks when: wearers by their microphones, robots by their own word."""
 
 import math
 from bisect import bisect_left, insort
@@ -28,7 +28,7 @@ class KnownSpeech:
     indistinct: frozenset[int]
 
 
-class Floor:
+class SpeakingTurns:
     def __init__(self, wearers: int, known: KnownSpeech | None = None, remember: bool = False) -> None:
         self.detector = SpeechDetector(wearers, remember) if known is None else None
         self.since_s: dict[int, float] = {}  # of those who speak now

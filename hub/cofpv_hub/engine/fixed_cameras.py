@@ -20,12 +20,12 @@ from cofpv_calib.rotations import (
     rotate,
     unit,
 )
-from cofpv_hub.engine.calibration import LearnedCalibration
-from cofpv_hub.engine.cast import Cast
-from cofpv_hub.engine.fusion import facing
-from cofpv_hub.engine.gazer import Gazer
-from cofpv_hub.engine.scenes import Scenes
-from cofpv_hub.engine.view import Sighting
+from cofpv_hub.engine.gaze.calibration import LearnedCalibration
+from cofpv_hub.engine.gaze.gazer import Gazer
+from cofpv_hub.engine.room.fusion import facing
+from cofpv_hub.engine.room.scenes import Scenes
+from cofpv_hub.engine.room.view import Sighting
+from cofpv_hub.engine.roster import Roster
 from cofpv_protocol.messages.measurements import Eyes, Head, Scene
 from cofpv_protocol.messages.results import AWAY, UNKNOWN, FaceInView, Faces, Gaze, Pose, Poses
 from cofpv_protocol.messages.setup import FixedCamera, Method
@@ -45,12 +45,12 @@ MOUNT_SPREAD_RAD = math.radians(5)  # of the landmarks' idea of straight ahead
 class Watch(Scenes):
     """Stands in for the scene cameras. Every view's steadied frame is the room's."""
 
-    def __init__(self, cast: Cast) -> None:
-        super().__init__(cast, None)
-        cameras = [wearer.watched_by or FixedCamera() for wearer in cast.setup.wearers]
+    def __init__(self, roster: Roster) -> None:
+        super().__init__(roster, None)
+        cameras = [wearer.watched_by or FixedCamera() for wearer in roster.setup.wearers]
         self._cameras = [(camera.position_m, _orientation(camera)) for camera in cameras]
-        self._places_m, self._seen_s = np.zeros((len(cast), 3)), np.full(len(cast), -np.inf)
-        for number, target in cast.targets.items():
+        self._places_m, self._seen_s = np.zeros((len(roster), 3)), np.full(len(roster), -np.inf)
+        for number, target in roster.targets.items():
             if target.position_m is not None:
                 self._places_m[number], self._seen_s[number] = target.position_m, np.inf
         for view in self.views:
@@ -66,7 +66,7 @@ class Watch(Scenes):
         others = {member: place for member, place in enumerate(places.tolist()) if not math.isnan(place[0])}
         view.keep(Sighting(time_s, {~member: member for member in others}, places))
         faces = (self._face(member, rotate(inverse(view.orientation), tuple(at))) for member, at in others.items())
-        return Faces(self.cast.ids[wearer], tuple(face for face in faces if HEAD_LENS.sees(face.x_px, face.y_px)))
+        return Faces(self.roster.ids[wearer], tuple(face for face in faces if HEAD_LENS.sees(face.x_px, face.y_px)))
 
     def see(self, wearer: int, time_s: float, scene: Scene) -> None:
         """Nobody here has a scene camera."""
@@ -75,13 +75,13 @@ class Watch(Scenes):
         """The room's frame is stated, and so outlasts any tracker."""
 
     def poses(self, time_s: float) -> Poses:
-        turns = [view.orientation for view in self.views] + [None] * len(self.cast.targets)
-        members = zip(self.cast.ids, self._places_m.tolist(), turns, self._seen_s > time_s - STAYS_S, strict=True)
+        turns = [view.orientation for view in self.views] + [None] * len(self.roster.targets)
+        members = zip(self.roster.ids, self._places_m.tolist(), turns, self._seen_s > time_s - STAYS_S, strict=True)
         return Poses(tuple(Pose(name, (x, y, z), turn) for name, (x, y, z), turn, fresh in members if fresh))
 
     def _face(self, member: int, point: Vector) -> FaceInView:
-        width_px = HEAD_LENS.focal_px[0] * float(self.cast.widths_m[member]) / length(point)
-        return FaceInView(self.cast.ids[member], *project(HEAD_LENS.packed, *point), width_px, None)
+        width_px = HEAD_LENS.focal_px[0] * float(self.roster.widths_m[member]) / length(point)
+        return FaceInView(self.roster.ids[member], *project(HEAD_LENS.packed, *point), width_px, None)
 
 
 def from_afar(eye_map: EyeMap) -> EyeMap:
@@ -106,7 +106,7 @@ class WatchedGazer(Gazer):
         if eyes.state == "lost":
             return self.unknown()
         gaze, view = super().gaze(time_s, eyes, from_afar(eye_map) if eye_map else None), self._view
-        if gaze.gazee == AWAY and np.isnan(view.sightings[-1].places[: view.cast.wearers, 0]).sum() > 1:
+        if gaze.gazee == AWAY and np.isnan(view.sightings[-1].places[: view.roster.wearers, 0]).sum() > 1:
             return replace(gaze, gazee=UNKNOWN)
         return gaze
 

@@ -25,7 +25,7 @@ from cofpv_calib.rotations import (
     unit,
     vector,
 )
-from cofpv_hub.engine.view import View
+from cofpv_hub.engine.room.view import View
 from cofpv_protocol.messages import Point
 from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.results import AWAY, UNKNOWN, Gaze
@@ -41,8 +41,8 @@ class Gazer:
         self.frame_s = self.open_s = self.found_s = -math.inf  # the last frame, and the last with eyes open or found
         self.slip_m: Point = (0.0, 0.0)
         self._view = view
-        self._name = view.cast.ids[view.wearer]
-        self._fixed_rad = math.radians(view.cast.setup.method.threshold_deg or 0)
+        self._name = view.roster.ids[view.wearer]
+        self._fixed_rad = math.radians(view.roster.setup.method.threshold_deg or 0)
         self._gazee = UNKNOWN
         self._smoothed = np.zeros(4)  # the steadied ray and its variance
 
@@ -52,7 +52,7 @@ class Gazer:
             self.found_s, self.slip_m = time_s, eyes.slip_m
 
     def gaze(self, time_s: float, eyes: Eyes, eye_map: EyeMap | None) -> Gaze:
-        view, cast = self._view, self._view.cast
+        view, roster = self._view, self._view.roster
         if eye_map is None or view.lens is None or view.silent(time_s):
             return self.unknown()
         if eyes.direction is None:
@@ -63,20 +63,20 @@ class Gazer:
         ray, error, point_px, fixating, chosen, nearest, nearest_rad, offset_m = _aim(
             eye_map.terms, eye_map.covariance, eye_map.scatter_rad, eye_map.spherical,
             eyes.direction, eyes.slip_m, eyes.noise, view.head.history, time_s, self._smoothed,
-            places, view.radii_m, len(cast), self._fixed_rad, cast.numbers.get(self._gazee, NOBODY),
+            places, view.radii_m, len(roster), self._fixed_rad, roster.numbers.get(self._gazee, NOBODY),
             view.lens.packed, view.camera_m,
         )  # fmt: skip
         if not error < WORST_ERROR_RAD:
             return self.unknown()
-        if NOBODY < chosen < len(cast):
-            self._gazee = cast.ids[chosen]
+        if NOBODY < chosen < len(roster):
+            self._gazee = roster.ids[chosen]
         else:
             # A nameless face, or the space outside the picture, might be someone whom we have not located.
             doubtful = chosen != NOBODY or not view.lens.sees(*point_px)
-            self._gazee = UNKNOWN if doubtful and np.isnan(places[: cast.wearers, 0]).sum() > 1 else AWAY
-            if any(target.kind == "removed" and math.isnan(places[at, 0]) for at, target in cast.targets.items()):
+            self._gazee = UNKNOWN if doubtful and np.isnan(places[: roster.wearers, 0]).sum() > 1 else AWAY
+            if any(target.kind == "removed" and math.isnan(places[at, 0]) for at, target in roster.targets.items()):
                 self._gazee = UNKNOWN
-        near = (None, None, None) if nearest == NOBODY else (cast.ids[nearest], math.degrees(nearest_rad), offset_m)
+        near = (None, None, None) if nearest == NOBODY else (roster.ids[nearest], math.degrees(nearest_rad), offset_m)
         return Gaze(self._name, self._gazee, ray, math.degrees(error), point_px, fixating, *near)
 
     def unknown(self) -> Gaze:

@@ -12,7 +12,7 @@ class Refused(Exception):
     """A command cannot be carried out. The text says why."""
 
 
-class Cast:
+class Roster:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.wearers = len(setup.wearers)

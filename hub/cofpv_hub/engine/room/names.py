@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 from cofpv_calib.looks import NOBODY
-from cofpv_hub.engine.identity import Track
+from cofpv_hub.engine.room.identity import Track
 from cofpv_hub.engine.timeline import Timeline
 
 SETTLED_S = 20.0  # a name that was given up sooner was a mistake, and not someone else in the same seat

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from cofpv_calib.arrays import Array
-from cofpv_hub.engine.cast import Cast, Refused
-from cofpv_hub.engine.snapshot.records import MOST_NOTES, Moment, SavedPhase, SavedScript
+from cofpv_hub.engine.roster import Refused, Roster
+from cofpv_hub.engine.snapshot.records import MOST_NOTES, Moment, SavedAnnotations, SavedPhase
 from cofpv_hub.engine.timeline import Timeline
 from cofpv_protocol.messages import SECOND_NS
 from cofpv_protocol.messages.commands import CorrectGazee, LabelLook
@@ -19,52 +19,52 @@ FRAME_S = 0.04
 Span = TypeVar("Span", LabelLook, CorrectGazee)
 
 
-class Script:
-    def __init__(self, cast: Cast) -> None:
+class Annotations:
+    def __init__(self, roster: Roster) -> None:
         self.phases = Timeline("")
         self.excluded: set[str] = set()
-        self.labels: list[list[tuple[float, float, int, bool]]] = [[] for _ in range(cast.wearers)]
-        self._cast = cast
-        self._gazees: list[list[CorrectGazee]] = [[] for _ in range(cast.wearers)]
+        self.labels: list[list[tuple[float, float, int, bool]]] = [[] for _ in range(roster.wearers)]
+        self._roster = roster
+        self._gazees: list[list[CorrectGazee]] = [[] for _ in range(roster.wearers)]
 
-    def saved(self, moment: Moment) -> SavedScript:
-        ids = self._cast.ids
+    def saved(self, moment: Moment) -> SavedAnnotations:
+        ids = self._roster.ids
         labels = (
             LabelLook(ids[wearer], ids[target], round(start_s * SECOND_NS), round(end_s * SECOND_NS), held_out)
             for wearer, own in enumerate(self.labels)
             for start_s, end_s, target, held_out in own
         )
-        return SavedScript(
+        return SavedAnnotations(
             tuple(map(SavedPhase, self.phases.times_s, self.phases.values[1:])),
             tuple(sorted(self.excluded)),
             _outside_pause(labels, moment),
             _outside_pause((each for own in self._gazees for each in own), moment),
         )
 
-    def restore(self, saved: SavedScript) -> None:
+    def restore(self, saved: SavedAnnotations) -> None:
         for phase in saved.phases:
             self.phases.set(phase.since_s, phase.name)
         self.excluded = set(saved.excluded)
         for look in saved.labels:
             self._note(look)
         for correction in saved.corrections:
-            self._gazees[self._cast.wearer(correction.wearer)].append(correction)
+            self._gazees[self._roster.wearer(correction.wearer)].append(correction)
 
     def label(self, look: LabelLook) -> int:
         """Returns the wearer, whose calibration now has more to go on."""
-        wearer = self._cast.wearer(look.wearer)
+        wearer = self._roster.wearer(look.wearer)
         _check(look, look.target, len(self.labels[wearer]))
         self._note(look)
         return wearer
 
     def _note(self, look: LabelLook) -> None:
-        span = look.start_ns / SECOND_NS, look.end_ns / SECOND_NS, self._cast.anyone(look.target), look.held_out
-        self.labels[self._cast.wearer(look.wearer)].append(span)
+        span = look.start_ns / SECOND_NS, look.end_ns / SECOND_NS, self._roster.anyone(look.target), look.held_out
+        self.labels[self._roster.wearer(look.wearer)].append(span)
 
     def correct(self, correction: CorrectGazee) -> None:
-        corrections = self._gazees[self._cast.wearer(correction.wearer)]
+        corrections = self._gazees[self._roster.wearer(correction.wearer)]
         if correction.gazee not in (AWAY, UNKNOWN):
-            self._cast.anyone(correction.gazee)
+            self._roster.anyone(correction.gazee)
         _check(correction, correction.gazee, len(corrections))
         corrections.append(correction)
 

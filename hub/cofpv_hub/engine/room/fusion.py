@@ -31,10 +31,10 @@ from cofpv_calib.rotations import (
     unit,
     vector,
 )
-from cofpv_hub.engine.cast import Cast
+from cofpv_hub.engine.roster import Roster
 from cofpv_hub.engine.snapshot.records import Moment, SavedPlace
 
-# The columns of the state, a row for each member of the cast. The filter's own terms are six a row: the pivot's
+# The columns of the state, a row for each member of the roster. The filter's own terms are six a row: the pivot's
 # position, and a small rotation on the room's axes.
 PIVOT, ORIENTATION, EYES, CAMERA, PLACED, SEEN_S, TURNED_S, SEAT, SEATED_S, COLUMNS = (
     0,
@@ -71,16 +71,16 @@ UPRIGHT_RAD = math.radians(15)
 
 
 class Room:
-    def __init__(self, cast: Cast) -> None:
-        self.state = np.zeros((len(cast), COLUMNS))
+    def __init__(self, roster: Roster) -> None:
+        self.state = np.zeros((len(roster), COLUMNS))
         self.state[:, ORIENTATION:EYES] = IDENTITY
-        self.state[: cast.wearers, EYES:CAMERA] = EYES_FROM_PIVOT_M
-        self.state[: cast.wearers, CAMERA:PLACED] = [
-            np.add(EYES_FROM_PIVOT_M, wearer.scene_camera_m) for wearer in cast.setup.wearers
+        self.state[: roster.wearers, EYES:CAMERA] = EYES_FROM_PIVOT_M
+        self.state[: roster.wearers, CAMERA:PLACED] = [
+            np.add(EYES_FROM_PIVOT_M, wearer.scene_camera_m) for wearer in roster.setup.wearers
         ]
-        self.covariance = np.zeros((6 * len(cast), 6 * len(cast)))
-        self.placed = [False] * len(cast)
-        self._wearers = cast.wearers
+        self.covariance = np.zeros((6 * len(roster), 6 * len(roster)))
+        self.placed = [False] * len(roster)
+        self._wearers = roster.wearers
 
     @property
     def empty(self) -> bool:

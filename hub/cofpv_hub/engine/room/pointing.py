@@ -9,10 +9,10 @@ from cofpv_calib.head_motion import orientation_at
 from cofpv_calib.lens import unproject
 from cofpv_calib.looks import NOBODY
 from cofpv_calib.rotations import Vector, angle_between, inverse, minus, rotate, times, unit, vector
-from cofpv_hub.engine.cast import Refused
-from cofpv_hub.engine.scenes import Scenes
+from cofpv_hub.engine.room.scenes import Scenes
+from cofpv_hub.engine.room.view import View
+from cofpv_hub.engine.roster import Refused
 from cofpv_hub.engine.snapshot.records import SavedClick
-from cofpv_hub.engine.view import View
 from cofpv_protocol.messages import Point
 from cofpv_protocol.messages.commands import NameFace, PlaceTarget
 
@@ -41,9 +41,9 @@ class Pointing:
         }
 
     def name_face(self, time_s: float, command: NameFace) -> None:
-        cast = self._scenes.cast
-        view = self._scenes.views[cast.wearer(command.wearer)]
-        person = NOBODY if command.person is None else cast.wearer(command.person)
+        roster = self._scenes.roster
+        view = self._scenes.views[roster.wearer(command.wearer)]
+        person = NOBODY if command.person is None else roster.wearer(command.person)
         if person == view.wearer:
             raise Refused(f'"{command.wearer}" cannot be in their own scene.')
         number = command.track if command.at_px is None else _track_at(view, time_s, command.at_px)
@@ -55,9 +55,9 @@ class Pointing:
         self._scenes.names.note(view.wearer, view.key(number), time_s, track)
 
     def place_target(self, time_s: float, command: PlaceTarget) -> None:
-        cast, room = self._scenes.cast, self._scenes.room
-        target, view = cast.target(command.target), self._scenes.views[cast.wearer(command.wearer)]
-        if cast.targets[target].tag is not None:
+        roster, room = self._scenes.roster, self._scenes.room
+        target, view = roster.target(command.target), self._scenes.views[roster.wearer(command.wearer)]
+        if roster.targets[target].tag is not None:
             raise Refused(f'"{command.target}" is found by its tag, and needs no click.')
         if not room.fresh(view.wearer, time_s):
             raise Refused(f'"{command.wearer}" has no place in the room yet: wait until they have seen someone.')
@@ -75,7 +75,7 @@ class Pointing:
 
 def _steadied_ray(view: View, time_s: float, pixel: Point) -> Vector:
     if view.lens is None or view.silent(time_s) or time_s < view.head.history[0, 0]:
-        raise Refused(f'"{view.cast.ids[view.wearer]}" has no scene picture at {time_s:.1f} s.')
+        raise Refused(f'"{view.roster.ids[view.wearer]}" has no scene picture at {time_s:.1f} s.')
     return rotate(orientation_at(view.head.history, time_s), unproject(view.lens.packed, *pixel))
 
 

@@ -21,7 +21,7 @@ from cofpv_vision.picture import Picture
 FRAMES = 45  # enough for the trackers to find a face, follow it and refine their models
 
 
-def rehearse(scenario: Scenario, session: Session) -> None:
+def warm_up_all(scenario: Scenario, session: Session) -> None:
     models_folder()
     with Workers() as workers:
         workers.run([partial(job, scenario, session) for job in (_face, _scene_and_engine)], usable_cores())

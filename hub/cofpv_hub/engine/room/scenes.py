@@ -19,11 +19,11 @@ from cofpv_calib.rotations import (
     times,
     vector,
 )
-from cofpv_hub.engine.cast import Cast
-from cofpv_hub.engine.fusion import Room, fuse
-from cofpv_hub.engine.identity import Track
-from cofpv_hub.engine.names import NameLog
-from cofpv_hub.engine.view import SILENT_S, View, face_point
+from cofpv_hub.engine.room.fusion import Room, fuse
+from cofpv_hub.engine.room.identity import Track
+from cofpv_hub.engine.room.names import NameLog
+from cofpv_hub.engine.room.view import SILENT_S, View, face_point
+from cofpv_hub.engine.roster import Roster
 from cofpv_protocol.messages.measurements import Scene
 from cofpv_protocol.messages.results import Faces, Pose, Poses
 
@@ -36,13 +36,13 @@ EDGE = 0.05  # of the picture: a face this near to its edge may go undetected
 
 
 class Scenes:
-    def __init__(self, cast: Cast, known_names: NameLog | None) -> None:
-        self.cast = cast
-        self.views = [View(wearer, cast) for wearer in range(cast.wearers)]
-        self.room = Room(cast)
+    def __init__(self, roster: Roster, known_names: NameLog | None) -> None:
+        self.roster = roster
+        self.views = [View(wearer, roster) for wearer in range(roster.wearers)]
+        self.room = Room(roster)
         self.names = NameLog()
         self._known_names = known_names or NameLog()
-        self._tags = {target.tag: number for number, target in cast.targets.items() if target.tag is not None}
+        self._tags = {target.tag: number for number, target in roster.targets.items() if target.tag is not None}
 
     def restart(self, wearer: int) -> None:
         self.views[wearer].restart()
@@ -57,7 +57,7 @@ class Scenes:
         points = {face.track: face_point(view.lens.packed, face.x_px, face.y_px, face.width_px) for face in scene.faces}
         self._identify(view, time_s, scene, points)
 
-        seen, tracks, nameless = np.full((len(self.cast), 3), np.nan), {}, {}
+        seen, tracks, nameless = np.full((len(self.roster), 3), np.nan), {}, {}
         for number, point in points.items():
             person = view.identity.tracks[number].person
             if person == NOBODY:
@@ -70,21 +70,21 @@ class Scenes:
         if view.misfit_s or misfits.any():
             self._resolve_misfits(view, time_s, seen, misfits, tracks)
         faces = view.locate(time_s, seen, expected, tracks, nameless)
-        if self.cast.setup.method.fusion:
+        if self.roster.setup.method.fusion:
             self._admit(view, time_s, seen, tags)
-        if view.named_s == time_s and self.cast.wearers > 1:
+        if view.named_s == time_s and self.roster.wearers > 1:
             self._suggest(view, time_s, points, expected)
-        return Faces(self.cast.ids[wearer], faces)
+        return Faces(self.roster.ids[wearer], faces)
 
     def hold_still(self) -> None:
         self._question(*self.room.hold_still())
 
     def poses(self, time_s: float) -> Poses:
-        turned = {*range(self.cast.wearers), *self._tags.values()}
+        turned = {*range(self.roster.wearers), *self._tags.values()}
         return Poses(
             tuple(
                 Pose(name, self.room.eyes(member), self.room.orientation(member) if member in turned else None)
-                for member, name in enumerate(self.cast.ids)
+                for member, name in enumerate(self.roster.ids)
                 if self.room.fresh(member, time_s)
             )
         )
@@ -111,7 +111,7 @@ class Scenes:
         for person in identity.impostors(present):
             self._forget(person)
         absent = [track for track in identity.tracks.values() if track.seen_s < time_s and _hidden(view, track)]
-        if self.cast.setup.seating or self._face_to_face(time_s):
+        if self.roster.setup.seating or self._face_to_face(time_s):
             placed = [track for track in present + absent if track.placed]
             identity.suggest_seats(sorted(placed, key=lambda track: _azimuth_rad(view, track)))
         identity.assign(present, absent)
@@ -125,7 +125,7 @@ class Scenes:
 
     def _question(self, *people: int) -> None:
         for person in people:
-            if sum(self.room.placed[: self.cast.wearers]) > 1:  # with the last one, the room would lose its targets
+            if sum(self.room.placed[: self.roster.wearers]) > 1:  # with the last one, the room would lose its targets
                 self.room.remove(person)
             self.views[person].memory[:] = -np.inf
             for view in self.views:
@@ -142,7 +142,7 @@ class Scenes:
         orientations = {}
         for tag in scene.tags:
             if (number := self._tags.get(tag.number)) is not None:
-                target, orientations[number] = self.cast.targets[number], _unit(tag.orientation)
+                target, orientations[number] = self.roster.targets[number], _unit(tag.orientation)
                 offset_m = rotate(orientations[number], target.offset_m)
                 seen[number] = plus(times(tag.position, target.tag_size_m), offset_m)
         return orientations
@@ -182,7 +182,7 @@ class Scenes:
 
     def _suggest(self, view: View, time_s: float, points: dict[int, Vector], expected: Array) -> None:
         """A face is probably theirs who is in that place by somebody else's camera."""
-        witnessed_s = np.max([other.memory[: self.cast.wearers, 3] for other in self.views if other is not view], 0)
+        witnessed_s = np.max([other.memory[: self.roster.wearers, 3] for other in self.views if other is not view], 0)
         witnessed = np.flatnonzero(witnessed_s > time_s - RECIPROCAL_S).tolist()
         for number, point in points.items():
             beside_m = {person: _beside_m(point, vector(expected[person])) for person in witnessed}

@@ -11,8 +11,8 @@ from cofpv_calib.head_motion import orientation_at
 from cofpv_calib.lag import Lag
 from cofpv_calib.looks import EYE, LOOK, NOBODY, NOISE, SLIP, TIME, describe
 from cofpv_calib.rotations import rotate
-from cofpv_hub.engine.floor import Floor
-from cofpv_hub.engine.view import SILENT_S, View
+from cofpv_hub.engine.room.view import SILENT_S, View
+from cofpv_hub.engine.speech.turns import SpeakingTurns
 from cofpv_protocol.messages.measurements import Eyes
 
 SETTLING_S = 0.4  # longer than the wait for a slow microphone, and than any lag that we look for
@@ -32,7 +32,7 @@ class Collector:
     def clear(self) -> None:
         self._frames.clear()
 
-    def collect(self, now_s: float, view: View, floor: Floor, eye_map: EyeMap, plain_map: EyeMap) -> Array:
+    def collect(self, now_s: float, view: View, turns: SpeakingTurns, eye_map: EyeMap, plain_map: EyeMap) -> Array:
         """The looks that have ended. `plain_map` never changes, so that looks of any age can be compared by it."""
         settled = bisect_left(self._frames, (now_s - SETTLING_S,))
         if view.silent(now_s - SETTLING_S):
@@ -64,7 +64,7 @@ class Collector:
                 looks[number : number + 1], frames[first:end], heads[first:end], gaze[first:end],
                 np.array(tracks, np.int64), places, plain[(first + end) // 2],
             )  # fmt: skip
-            looks["speaker"][number] = floor.clear_speaker(times_s[0], times_s[-1])
+            looks["speaker"][number] = turns.clear_speaker(times_s[0], times_s[-1])
         described: Array = looks[looks["time_s"] > 0]
         return described
 

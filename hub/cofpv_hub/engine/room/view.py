@@ -26,8 +26,8 @@ from cofpv_calib.rotations import (
     unit,
     vector,
 )
-from cofpv_hub.engine.cast import FACE_WIDTH_M, Cast
-from cofpv_hub.engine.identity import Identity
+from cofpv_hub.engine.room.identity import Identity
+from cofpv_hub.engine.roster import FACE_WIDTH_M, Roster
 from cofpv_hub.engine.snapshot.records import Moment, SavedFrame, SavedView
 from cofpv_protocol.messages.measurements import SceneLens
 from cofpv_protocol.messages.results import FaceInView
@@ -45,31 +45,31 @@ class Sighting:
 
     time_s: float
     rows: dict[int, int]  # of `places`, by track. A target's track is the complement of its number
-    places: Array  # the cast, NaN where unknown; then the nameless faces
+    places: Array  # the roster, NaN where unknown; then the nameless faces
 
 
 class View:
-    def __init__(self, wearer: int, cast: Cast) -> None:
-        self.wearer, self.cast = wearer, cast
-        self.camera_m = cast.setup.wearers[wearer].scene_camera_m
+    def __init__(self, wearer: int, roster: Roster) -> None:
+        self.wearer, self.roster = wearer, roster
+        self.camera_m = roster.setup.wearers[wearer].scene_camera_m
         self.lens: Lens | None = None
         self.run = -1  # counts the scene tracker's starts: each has its own steadied frame and track numbers
         self.restart()
 
     def restart(self) -> None:
-        seats = [self.cast.numbers[name] for name in self.cast.setup.seating]
-        seats = seats or ([0, 1] if self.cast.wearers == 2 else [])
+        seats = [self.roster.numbers[name] for name in self.roster.setup.seating]
+        seats = seats or ([0, 1] if self.roster.wearers == 2 else [])
         own = seats.index(self.wearer) if seats else 0
         self.run += 1
         self.head = HeadMotion()
         self.orientation = IDENTITY
-        self.identity = Identity(self.wearer, self.cast.wearers, seats[own + 1 :] + seats[:own])
+        self.identity = Identity(self.wearer, self.roster.wearers, seats[own + 1 :] + seats[:own])
         self.sightings: deque[Sighting] = deque()
-        self.memory = np.full((len(self.cast), 4), -np.inf)  # where each member was last seen, steadied, and when
+        self.memory = np.full((len(self.roster), 4), -np.inf)  # where each member was last seen, steadied, and when
         self.misfit_s: dict[int, float] = {}  # since when each member has been seen far from their fused place
         self.named_s = -math.inf
-        self.radii_m = self.cast.radii_m
-        self._corrections = np.zeros((len(self.cast), 3))
+        self.radii_m = self.roster.radii_m
+        self._corrections = np.zeros((len(self.roster), 3))
 
     def key(self, track: int) -> int:
         """A track's number, made unique over the tracker's restarts."""
@@ -92,25 +92,25 @@ class View:
         `tracks` has the track of each wearer who was seen. All points are in the camera's frame.
         """
         assert self.lens is not None
-        widths_m = self.cast.widths_m
+        widths_m = self.roster.widths_m
         if nameless:
             seen = np.concatenate([seen, list(nameless.values())])
             widths_m = np.concatenate([widths_m, [FACE_WIDTH_M] * len(nameless)])
         if len(self.radii_m) != len(seen):
-            self.radii_m = np.concatenate([self.cast.radii_m, [HEAD_RADIUS_M] * len(nameless)])
+            self.radii_m = np.concatenate([self.roster.radii_m, [HEAD_RADIUS_M] * len(nameless)])
         places, pixels = _locate(
             seen, expected, widths_m, self._corrections, self.memory, time_s, self.orientation, self.camera_m,
             self.lens.packed,
         )  # fmt: skip
 
-        tracks = tracks | dict(enumerate(nameless, len(self.cast)))
+        tracks = tracks | dict(enumerate(nameless, len(self.roster)))
         rows = {self.key(track): row for row, track in tracks.items()}
         faces = []
         for row, (x_px, y_px, width_px) in enumerate(pixels.tolist()):
-            if width_px > 0 and row in self.cast.targets:
+            if width_px > 0 and row in self.roster.targets:
                 rows[~row] = row
             if width_px > 0 and (row in tracks or self.lens.sees(x_px, y_px)):
-                person = self.cast.ids[row] if row < len(self.cast) else None
+                person = self.roster.ids[row] if row < len(self.roster) else None
                 faces.append(FaceInView(person, x_px, y_px, width_px, tracks.get(row)))
         self.keep(Sighting(time_s, rows, places))
         return tuple(faces)
@@ -123,7 +123,7 @@ class View:
     def saved(self, moment: Moment, in_room: bool) -> SavedView:
         """Of where anybody was, only the present frame. The room needs the last orientation of whoever is in it."""
         present = not self.silent(moment.now_s)
-        frame = SavedFrame(self.head.newest_s, self.sightings[-1].places[: len(self.cast)]) if present else None
+        frame = SavedFrame(self.head.newest_s, self.sightings[-1].places[: len(self.roster)]) if present else None
         return SavedView(
             SceneLens(*astuple(self.lens)) if self.lens else None,
             self.run,

@@ -12,13 +12,13 @@ from cofpv_calib.lag import Lag
 from cofpv_calib.looks import LOOK, MOST_FACES, NOBODY
 from cofpv_calib.self_calibration import Verdict
 from cofpv_calib.window import SlidingFit, trimmed
-from cofpv_hub.engine.collector import Collector
-from cofpv_hub.engine.floor import Floor
-from cofpv_hub.engine.names import NameLog
-from cofpv_hub.engine.script import Script
+from cofpv_hub.engine.annotations import Annotations
+from cofpv_hub.engine.gaze.collector import Collector
+from cofpv_hub.engine.room.names import NameLog
+from cofpv_hub.engine.room.view import View
 from cofpv_hub.engine.snapshot.records import MOST_LOOKS, Moment, SavedCalibration, SavedMap
+from cofpv_hub.engine.speech.turns import SpeakingTurns
 from cofpv_hub.engine.timeline import Timeline
-from cofpv_hub.engine.view import View
 from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.setup import Method
 
@@ -101,9 +101,9 @@ class LearnedCalibration:
         self._fit.verdict = Verdict(eye_map, saved.progress, saved.missing, saved.looks_on_faces)
         lag.lag_s, lag.support, lag.moves = saved.lag_s, saved.lag_support, saved.lag_moves
 
-    def update(self, now_s: float, view: View, floor: Floor, script: Script) -> None:
-        new = self._collector.collect(now_s, view, floor, self._fit.verdict.map or self._fit.prior, self._plain)
-        script.stretch(self._wearer, [(look["span_s"][0], look["time_s"], look["span_s"][1]) for look in new])
+    def update(self, now_s: float, view: View, turns: SpeakingTurns, annotations: Annotations) -> None:
+        new = self._collector.collect(now_s, view, turns, self._fit.verdict.map or self._fit.prior, self._plain)
+        annotations.stretch(self._wearer, [(look["span_s"][0], look["time_s"], look["span_s"][1]) for look in new])
         if self.frozen:
             new["speaker"], new["frozen"] = NOBODY, True  # kept only for labels that are held out
         if not len(new) and not self.changed:
@@ -115,7 +115,7 @@ class LearnedCalibration:
         unsure = filled & ((looks["person"] == NOBODY) | (looks["time_s"][:, None] > now_s - RENAMED_S))
         names = view.name(looks["track"][unsure])
         looks["person"][unsure] = np.where(names == NOBODY, looks["person"][unsure], names)
-        allowed = script.annotate(self._wearer, looks)
+        allowed = annotations.annotate(self._wearer, looks)
         if not self.frozen and not self._remember:
             labelled = allowed["label"][len(allowed) - len(new) :] != NOBODY
             self._fit.update(allowed, self.changed or bool(labelled.any()))
@@ -123,7 +123,7 @@ class LearnedCalibration:
             self.looks = trimmed(looks)
         self.changed = False
 
-    def in_hindsight(self, names: NameLog, floor: Floor, script: Script) -> list[KnownRun]:
+    def in_hindsight(self, names: NameLog, turns: SpeakingTurns, annotations: Annotations) -> list[KnownRun]:
         runs = []
         for keep_gain, parts in self._runs:
             looks = np.concatenate([self.looks[:0], *parts])
@@ -132,8 +132,8 @@ class LearnedCalibration:
                 person = ~key if key < 0 else names.at(self._wearer, key, looks["time_s"][look])
                 looks["person"][look, slot] = NOBODY if person is None else person
             free = ~looks["frozen"]
-            looks["speaker"][free] = [floor.clear_speaker(*span_s) for span_s in looks["span_s"][free].tolist()]
-            looks = script.annotate(self._wearer, looks)
+            looks["speaker"][free] = [turns.clear_speaker(*span_s) for span_s in looks["span_s"][free].tolist()]
+            looks = annotations.annotate(self._wearer, looks)
             self._fit.restart(keep_gain)
             runs.append(KnownRun(self._verdicts(looks), self.lag_s, looks))
         return runs
@@ -172,7 +172,7 @@ class KnownCalibration:
     def add(self, time_s: float, eyes: Eyes) -> None:
         """Every frame was seen in the first pass."""
 
-    def update(self, now_s: float, view: View, floor: Floor, script: Script) -> None:
+    def update(self, now_s: float, view: View, turns: SpeakingTurns, annotations: Annotations) -> None:
         """There is nothing left to learn."""
 
     def restart(self, keep_gain: bool) -> None:
