@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cofpv_protocol.messages import commands
+from cofpv_protocol.messages.measurements import Eyes
 from cofpv_protocol.messages.results import AWAY, UNKNOWN, Calibration, Event, Faces, FittedLooks, Gaze, Poses, Refusal
 from cofpv_protocol.messages.setup import Stop, TargetSetup
 from cofpv_sim.scenario import Scenario
@@ -46,6 +47,19 @@ def test_a_frozen_calibration_learns_nothing_and_a_reset_one_starts_again():
     assert {(status.state, status.looks) for status in frozen} == {("frozen", frozen[0].looks)}
     assert {gaze.gazee for gaze in run.said(Gaze, 35.1, 37, wearer="B")} == {UNKNOWN}
     assert run.said(Calibration, 30, 35, wearer="B")[-1].state == "calibrated"
+
+
+def test_a_frozen_calibration_stays_so_when_its_tracker_restarts():
+    def restarted(each):
+        afresh = each.source == "A" and isinstance(each.body, Eyes) and each.sequence >= 900
+        return replace(each, sequence=each.sequence - 900) if afresh else each
+
+    run = Run(TRIO, [(25, commands.SetCalibration("A", "freeze"))], restarted)
+    assert run.said(Calibration, 26, 29, wearer="A")[-1].error_deg
+    assert {each.missing for each in run.said(Calibration, 31, wearer="A")} == {
+        "is frozen, and has no fit: unfreeze it"
+    }
+    assert {gaze.gazee for gaze in run.said(Gaze, 31, wearer="A")} == {UNKNOWN}
 
 
 @pytest.mark.parametrize("hindsight", [False, True])

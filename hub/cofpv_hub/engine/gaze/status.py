@@ -77,7 +77,7 @@ def status(
     obstacle = circumstances.obstacle(now_s, view, calibration.looks) if verdict.map is None else ""
     missing = _fault(now_s, view, gazer) or obstacle or ("" if could_not_help else verdict.missing)
     if verdict.map is None and calibration.frozen:
-        return Calibration(name, "frozen", verdict.progress, None, "was frozen before it was calibrated: unfreeze it")
+        return Calibration(name, "frozen", verdict.progress, None, "is frozen, and has no fit: unfreeze it")
     if verdict.map is None:
         return Calibration(
             name, "recalibrating" if calibration.again else "uncalibrated", verdict.progress, None, missing
