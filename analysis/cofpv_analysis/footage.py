@@ -18,6 +18,10 @@ def find_session(result: Result, moved_to: Path | None = None) -> Session:
     return load_session(path)
 
 
+def filmed(result: Result, session: Session) -> list[str]:
+    return [name for name in result.wearers if name not in session.unmeasured]
+
+
 def worn(result: Result, wearer_id: str, sensor: Sensor) -> Rewired:
     """Under whom the session file has this wearer's sensor, and whether it is mirrored, by the end of the session."""
     wirings = [finding.wiring for finding in result.summary.findings if finding.wiring is not None]

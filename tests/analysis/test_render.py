@@ -94,3 +94,14 @@ def test_missing_videos_are_named_and_nothing_is_left_behind(result, cofpv):
 
 def test_a_name_is_drawn_with_its_own_letters():
     assert not np.array_equal(name_tag("bd", "#ffffff", 20), name_tag("db", "#ffffff", 20))
+
+
+def test_someone_unmeasured_has_no_tile_and_no_link(result, cofpv):
+    file = result.parent / "session.toml"
+    first, _, _ = file.read_text("utf-8").rpartition("[[wearer]]")
+    file.write_text(f'unmeasured = ["{NAMES[1]}"]\n{first}', "utf-8")
+    cofpv("render", result, "--end", "0.1", "--width", "640")
+    with av.open(str(result / "scenes_from_0s.mp4")) as video:
+        assert (video.streams.video[0].width, video.streams.video[0].height) == (640, 360)
+    cofpv("export", result, "elan")
+    assert "0.mp4" in (document := (result / "session.eaf").read_text("utf-8")) and "1.mp4" not in document

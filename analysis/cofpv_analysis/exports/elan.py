@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import pandas as pd
 
 from cofpv_analysis.exports.names import distinct
-from cofpv_analysis.footage import find_session, timing, worn
+from cofpv_analysis.footage import filmed, find_session, timing, worn
 from cofpv_analysis.frames import FRAME_HZ, Frames
 from cofpv_analysis.result import RENDERED, Result
 from cofpv_analysis.statistics import timeline
@@ -44,8 +44,12 @@ def find_media(result: Result, moved_to: Path | None = None) -> tuple[dict[Path,
     try:
         session = find_session(result, moved_to)
         side = session.wearers[0].sides[-1]
-        filmed = {name: session.wearer(worn(result, name, side).source).camera(side).media for name in result.wearers}
-        scenes = {name: find_recording(session.folder, files) for name, files in filmed.items() if files}
+        cameras = {
+            name: session.wearer(worn(result, name, side).source).camera(side) for name in filmed(result, session)
+        }
+        scenes = {
+            name: find_recording(session.folder, camera.media) for name, camera in cameras.items() if camera.media
+        }
     except CofpvError as error:
         if moved_to:
             raise

@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from cofpv_analysis.footage import timing, worn
+from cofpv_analysis.footage import filmed, timing, worn
 from cofpv_analysis.frames import FRAME_HZ, Frames
 from cofpv_analysis.render.lettering import Pixels
 from cofpv_analysis.render.sound import Microphone
@@ -41,7 +41,7 @@ def render(
         raise CofpvError(f"{start_s:g} s to {end_s:g} s holds no frame of the session, which lasts {duration_s:.1f} s.")
     wanted = range(round(start_s * FRAME_HZ), round(min(end_s, duration_s) * FRAME_HZ))
     videos, microphones = {}, []
-    for name in result.wearers:
+    for name in filmed(result, session):
         side = session.wearer(name).sides[-1]
         if not session.wearer(name).camera(side).media:
             raise CofpvError(f'"{name}" has no video to show. Name it as face in {session.path.name}.')

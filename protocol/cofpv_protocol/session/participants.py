@@ -125,7 +125,6 @@ class Person(Table):
     face_exposure: Exposure = "auto"
     face_focus: Focus = "auto"
     vision: Literal["hub", "node"] | None = None
-    accept_warped: bool = False  # measure files that say they were stabilised or stretched, and note it
 
     @property
     def sensors(self) -> tuple[Sensor, ...]:
