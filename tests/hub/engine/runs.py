@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from cofpv_hub import feeds
 from cofpv_hub.engine import Engine
 from cofpv_protocol.messages import HUB, SECOND_NS, Stamper
+from cofpv_protocol.messages.setup import Stop
 from cofpv_protocol.recording import RecordingWriter
 from cofpv_sim.measurements import measurements, robot_commands
 from cofpv_sim.score import Scorer
@@ -46,7 +47,7 @@ class Run:
     def engine(self):
         return self._finished[0]
 
-    @property
+    @cached_property
     def outputs(self):
         return self._finished[1]
 
@@ -75,3 +76,13 @@ class Run:
 
 def feed(engine, messages):
     return [result for message in messages for result in engine.feed(message)]
+
+
+def feed_as_the_hub_does(engine, messages):
+    """After a stop that is not the last, the engine starts afresh from the state that goes into the recording."""
+    said = []
+    for message in messages:
+        said += engine.feed(message)
+        if message.body == Stop(final=False):
+            said += engine.feed(replace(message, body=engine.snapshot()))
+    return said
