@@ -17,7 +17,7 @@ def analysed(short_session, tmp_path_factory):
     out = tmp_path_factory.mktemp("short") / "result"
     run = cofpv("analyze", short_session, "--out", out)
     assert run.returncode == 0, run.stderr
-    assert run.stdout.count("calibrated") == 3
+    assert run.stdout.count("good  speech") == 3
     return out
 
 
