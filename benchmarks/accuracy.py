@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from benchmarks.sessions import HELD_OUT, INATTENTIVE, RESULTS, analysed, print_table, session
+from benchmarks.sessions import HELD_OUT, INATTENTIVE, RESULTS, ROUGH, analysed, print_table, session
 from cofpv import open_result
 from cofpv_calib.lens import Lens
 from cofpv_hub import offline
@@ -152,7 +152,7 @@ def ablation(names):
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (scores, inattentive, wrong_lens, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sessions", nargs="*", default=list(HELD_OUT))
+    parser.add_argument("sessions", nargs="*", default=[*ROUGH, *HELD_OUT])
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
     for part in arguments.only:

@@ -19,12 +19,17 @@ HELD_OUT = {
     "slip-107": "--preset slip --seed 107",
     "meeting": "--preset meeting",
 }
+ROUGH = {
+    "rough-201": "--preset rough --seed 201",
+    "rough-202": "--preset rough --seed 202",
+    "headsets": "--preset headsets",  # its sound served for tuning
+}
 INATTENTIVE = {"inattentive-108": "--meeting IS1001a --start 840 --seed 108"}
 RESULTS = platformdirs.user_cache_path("cofpv") / "benchmarks"
 
 
 def session(name):
-    return rig.render(name, *(HELD_OUT | INATTENTIVE).get(name, f"--preset {name}").split())
+    return rig.render(name, *(HELD_OUT | ROUGH | INATTENTIVE).get(name, f"--preset {name}").split())
 
 
 def timed(*command, cores=None):

@@ -29,7 +29,7 @@ LONG_S = 600
 
 
 def decoding(_):
-    for name in (FOUR, "talk6"):
+    for name in ("slip-107", "rough-202"):
         out, cost = analysed(name)
         reference = timed(sys.executable, "-c", DECODE, *session(name).glob("*.mp4"))
         yield f"CPU of `analyze` over decoding, {name}", _ratio(cost["cpu_s"], reference["cpu_s"], "s")
