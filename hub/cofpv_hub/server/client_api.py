@@ -55,6 +55,11 @@ class ClientApi:
         """Whether anybody wants previews."""
         return time.monotonic() < self._watched_until_s
 
+    @property
+    def calibrated(self) -> set[str]:
+        """The wearers who were last said to have a fit."""
+        return {wearer for wearer, each in self._latest.get(Calibration, {}).items() if each.error_deg is not None}
+
     def publish(self, message: Message[Any], packed: bytes | None = None) -> None:
         self.remember(message.body)
         self._topics.send_multipart([PUBLISHED.names[type(message.body)].encode(), packed or PUBLISHED.encode(message)])

@@ -198,6 +198,7 @@ class Hub:
         self._ticks, self._skipped_ns, self._ticked_ns = 0, 0, max(0, self.now_ns())
         self._nodes_back_ns = self._ticked_ns + RETURN_NS if earlier else 0
         self._reports, self._restart_points = Every(HEALTH_PERIOD_S), Every(RESTART_POINT_PERIOD_S)
+        self._calibrated: set[str] = set()
         self._reports.due()  # the first is in a second, when nodes have had time to connect
         log.info("%s, on port %d", "carrying on" if earlier else "the session has begun", session.hub.port)
 
@@ -309,6 +310,9 @@ class Hub:
             self._nodes.revive_workers()
             self._running_companions.attend()
             self._health.report(now_ns)
+        if (calibrated := self._clients.calibrated) - self._calibrated:
+            self._restart_points.hurry()  # a fit that clients have been told of must outlast a crash
+        self._calibrated = calibrated
         if not self._result.displaced and self._restart_points.due():
             self._checkpoints.save(self._clock.moment(), helmets)
 
