@@ -103,11 +103,9 @@ class Opinions:
             self._sketch, self._thumbnail = sketch_eyes(picture, pose), thumbnail
         seen = np.array([openings_mm(self._sketch.lids_mm), self._sketch.darkness(patches)])
         opening, darkness = np.clip(seen / self._usual, 0, [[np.inf], [1.0]])
-        by_rim = np.clip(darkness_of(patches, self._sketch.lids_mm, centres(fit.eyes)) / self._usual[1], 0, 1)
-        # In a wide look one iris can be all but gone behind the corner, so the darker one alone may tell.
-        darker = max(by_rim.mean() - darkness.mean(), (by_rim.max() - darkness.max()) * (opening.min() > OPEN_SHARE))
-        if missed := fit.support_mm > MIN_SUPPORT_MM and darker > MISSED_SHARE:
-            darkness = by_rim
+        by_rim = darkness_of(patches, self._sketch.lids_mm, centres(fit.eyes)) / self._usual[1]
+        if missed := fit.support_mm > 2 * MIN_SUPPORT_MM and min(by_rim.mean(), 1) > darkness.mean() + MISSED_SHARE:
+            darkness = np.clip(by_rim, 0, 1)
         openness = opening * darkness * (seen[0] > SHUT_MM) * (darkness > HIDDEN_SHARE)
         shown = openness > LESSER_EYE_SHARE * min(openness.max(), 1)
         if openness.mean() < SHUT_SHARE and openness.max() < WINK_SHARE:
